@@ -55,12 +55,14 @@ class Calibration:
 
     `states` has a state for each variable that the question calls observed, and `likelihoods` weights for each soft
     one, in its order. Tables are numbered as in the tree. `held` bytes count against the limit if wide
-    numbers are needed.
+    numbers are needed. If the workspace comes with the `status` of this program's last run on it, on the same numbers,
+    the steps that no evidence changes are not run again.
     """
 
     def __init__(
         self, program: Program, tables: Tables, potentials: Potentials, states: Integers,
         likelihoods: Mapping[int, Floats] | None = None, workspace: Floats | None = None, held: int = 0,
+        status: Integers | None = None,
     ) -> None:  # fmt: skip
         self.program, self.tree, self.states = program, program.tree, states
         self._tables, self._potentials = tables, potentials
@@ -69,7 +71,7 @@ class Calibration:
         if workspace is None or len(workspace) < program.sizes.workspace:
             workspace = self._allocate(np.float64)
         workspace[: len(inputs)] = inputs
-        if not self._propagate(potentials.values, workspace, inputs):
+        if not self._propagate(potentials.values, workspace, inputs, status):
             del workspace, self.memory
             program.require(2 * program.memory + held)
             workspace = self._allocate(np.complex128)
@@ -82,20 +84,26 @@ class Calibration:
         except MemoryError:
             raise PlanTooLargeError(self.program.cost, None) from None
 
-    def _propagate(self, values: Floats, workspace: Floats, inputs: Floats) -> bool:
-        layout, sizes, total_work = self.program.layout, self.program.sizes, self.tree.counts.work
-        memory = self.memory = records.Memory(values, workspace, np.empty(STATUS_SIZE * len(layout.tables), np.int64))
+    def _propagate(self, values: Floats, workspace: Floats, inputs: Floats, status: Integers | None = None) -> bool:
+        program, steps_done, tasks_done = self.program, 0, 0
+        layout, sizes, total_work = program.layout, program.sizes, program.work
+        if status is None:
+            status = np.empty(STATUS_SIZE * len(layout.tables), np.int64)
+        else:
+            steps_done, tasks_done = program.fixed_steps, program.fixed_tasks
+        memory = self.memory = records.Memory(values, workspace, status)
         control = np.zeros(propagation.TASK_STATES + len(layout.tasks), np.int64)
-        propagation.start_run(layout, self.tree.shapes, self._potentials, self.states, inputs, memory.status)
+        propagation.start_run(layout, self.tree.shapes, self._potentials, self.states, inputs, status, steps_done)
 
         def work() -> None:
             offsets = np.empty((records.LANES + 1, 3, sizes.longest_map), np.int64)
-            scratch, finished = propagation.Scratch(offsets, np.empty(sizes.gathered, workspace.dtype)), 0
+            scratch, finished = propagation.Scratch(offsets, np.empty(sizes.gathered, workspace.dtype)), tasks_done
             while True:
                 finished = propagation.run_tasks(layout, memory, scratch, control, finished)
                 if finished == len(layout.tasks) or control[OUTCOME] != RUNNING:
                     return
-                progress.report("Propagating", layout.tasks[:finished, records.TASK_WORK].sum() / total_work)
+                shares = layout.tasks[tasks_done:, records.TASK_WORK]
+                progress.report("Propagating", shares[: finished - tasks_done].sum() / shares.sum())
                 time.sleep(0)
 
         if total_work < 2 * _WORK_PER_THREAD:

@@ -28,6 +28,7 @@ from .maxima import maximiser
 from .normaliser import LogEvidence
 from .planning import calibrate, join_tree, plan_program, question_given
 from .program import PlanTooLargeError, Program
+from .specialising import specialised
 from .traces import clique_trace
 from .tree import Cost, Question
 
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 # A prepared plan searches for its order as if it were to run this many times.
 PREPARED_RUNS = 200
 _MOST_PROGRAMS, _MOST_BATCHES = 64, 16
-_CACHES = ("_programs", "_batches", "_spare", "_lock")
+_CACHES = ("_programs", "_batches", "_spare", "_lock", "_specialised")
 # A workspace up to this size is kept between runs, since fresh memory is slow to touch.
 _LARGEST_SPARE = 1 << 28
 # Past this many multiplications it pays to plan for the evidence itself. The search for an order stops at its share.
@@ -87,7 +88,7 @@ class Plan:
         vars(self).update(state)
         self._programs: dict[Hashable, Program] = {}
         self._batches: dict[Hashable, Batch] = {}
-        self._spare: list[Floats] = []
+        self._spare: list[Calibration] = []
         self._lock = threading.Lock()
 
     def __repr__(self) -> str:
@@ -240,12 +241,17 @@ class Plan:
     def _run(self, findings: Findings, program: Program, strict: bool = True) -> Calibration:
         with self._lock:
             spare = self._spare.pop() if self._spare else None
-        return calibrate(self._model, findings, program, spare, strict=strict)
+        if spare is None:
+            return calibrate(self._model, findings, program, strict=strict)
+        _, workspace, status = spare.memory
+        is_same = spare.program is program
+        del spare
+        return calibrate(self._model, findings, program, workspace, strict=strict, status=status if is_same else None)
 
     def recycle(self, calibration: Calibration) -> None:
         workspace = calibration.memory.workspace
         if workspace.itemsize == 8 and workspace.nbytes <= _LARGEST_SPARE:
-            self._spare[:] = [workspace]
+            self._spare[:] = [calibration]
 
     def _flags(self, positions: list[int] | None) -> Flags:
         flags = filled(len(self._model.variables), positions is None, bool)
@@ -264,7 +270,12 @@ class Plan:
         return program
 
     def _cached(self, key: Hashable) -> Program | None:
-        return self._main if key == self._main_key else self._programs.get(key)
+        return self._specialised if key == self._main_key else self._programs.get(key)
+
+    @cached_property
+    def _specialised(self) -> Program:
+        assert self._main is not None
+        return specialised(self._main, as_tables(self._model)[0])
 
     @property
     def _order(self) -> Integers | None:

@@ -75,17 +75,23 @@ def lay_out(model: FlatModel, tree: JoinTree, memory_limit: float | None = None)
 
 
 def calibrate(
-    model: FlatModel, findings: Findings, program: Program, workspace: Floats | None = None, *, strict: bool = True
-) -> Calibration:
+    model: FlatModel, findings: Findings, program: Program, workspace: Floats | None = None, *, strict: bool = True,
+    status: Integers | None = None,
+) -> Calibration:  # fmt: skip
     """Run a program on a model's numbers. If `strict`, impossible evidence is an error that names its suspects."""
     tabular, states = as_tables(model)[0], findings.states
     if hidden := len(tabular.variables) - len(states):
         states = np.append(states, np.full(hidden, UNOBSERVED))
     try:
-        found = Calibration(program, tabular.tables, tabular.potentials, states, findings.likelihoods, workspace)
+        found = Calibration(
+            program, tabular.tables, tabular.potentials, states, findings.likelihoods, workspace, 0, status
+        )
     except PlanTooLargeError as refusal:
         raise _named(refusal, model) from None
     if strict and found.log_z == -np.inf:
+        if program.general is not None:  # it drops entries for zeros further on, so its first zero can mislead
+            del found
+            return calibrate(model, findings, program.general)
         raise findings.impossible(sorted({v for v in _suspects(tabular, found) if v < len(model.variables)}))
     return found
 

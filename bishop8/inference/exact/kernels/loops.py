@@ -7,6 +7,7 @@ result is laid out in the order of the loops, so it is written front to back and
 
 import numpy as np
 
+from ....model.layout import Shapes
 from ....runtime.arrays import Integers, Records
 from ....runtime.compiling import helper, inline_helper, kernel
 from . import records
@@ -17,6 +18,7 @@ from .records import (
     LANES,
     LEFT,
     LENGTH,
+    NONE,
     OUT,
     PASSES,
     REUSE,
@@ -47,7 +49,7 @@ def _collect(tree: Tree, layout: Layout, step_index: int, draft: Integers) -> in
     for column in range(3):
         table = tree.tables[step.left if column == LEFT else step.right if column == RIGHT else step.out]
         for axis in range(table.axis_start, table.axis_start + table.axis_count):
-            variable, loop = axes[axis, AXIS_VARIABLE], 0
+            variable, loop = tree.axes[axis] if column == OUT else axes[axis, AXIS_VARIABLE], 0
             while loop < count and draft[loop, records.VARIABLE] != variable:
                 loop += 1
             if loop == count:
@@ -145,11 +147,28 @@ def _assign_groups(step_index: int, steps: Records, tables: Records, draft: Inte
     _sort(draft, count)
 
 
+@inline_helper
+def _stride_input(tree: Tree, shapes: Shapes, axes: Integers, index: int) -> None:
+    """A factor keeps the model's layout, observed axes included. A table of ones has stride zero."""
+    table = tree.tables[index]
+    axis, end, stride = table.axis_start, table.axis_start + table.axis_count, 1
+    if table.factor == NONE:
+        if axis < end:
+            axes[axis, AXIS_VARIABLE], axes[axis, AXIS_STRIDE] = tree.axes[axis], table.likelihood != NONE
+        return
+    for link in range(shapes.scope_start[table.factor + 1] - 1, shapes.scope_start[table.factor] - 1, -1):
+        if axis < end and tree.axes[axis] == shapes.scope[link]:
+            axes[axis, AXIS_VARIABLE], axes[axis, AXIS_STRIDE], axis = tree.axes[axis], stride, axis + 1
+        stride *= shapes.cardinalities[shapes.scope[link]]
+
+
 @kernel
-def arrange_loops(tree: Tree, layout: Layout, sizes: Records, draft: Integers) -> None:
-    """Write every step's loops, and the strides of its result."""
-    tables, axes, steps, loops, _ = layout
+def arrange_loops(tree: Tree, shapes: Shapes, layout: Layout, sizes: Records, draft: Integers) -> None:
+    """Write every step's loops, and the strides of every table."""
+    tables, axes, steps, loops = tree.tables, layout.axes, layout.steps, layout.loops
     total, start = sizes[0], 0
+    for index in range(len(layout.tables) - len(steps)):
+        _stride_input(tree, shapes, axes, index)
     for index in range(len(steps)):
         step, planned = steps[index], tree.steps[index]
         step.left, step.right, step.out, step.work = planned.left, planned.right, planned.out, planned.work
@@ -160,7 +179,6 @@ def arrange_loops(tree: Tree, layout: Layout, sizes: Records, draft: Integers) -
             _choose_method(index, steps, tables, draft, count)
             _assign_groups(index, steps, tables, draft, count)
 
-        out = tables[step.out]
         step.loop_start, step.block_count, step.pass_count = start, 1, 1
         step.left_in_place = step.right_in_place = True
         stride = lanes = reuse = rows = 1
@@ -188,7 +206,7 @@ def arrange_loops(tree: Tree, layout: Layout, sizes: Records, draft: Integers) -
         start += count
 
         step.term_bits = 0
-        while out.size << np.int64(step.term_bits) < step.work:
+        while np.int64(tables[step.out].size) << np.int64(step.term_bits) < step.work:
             step.term_bits += 1
         for length in (lanes, reuse, rows):
             if length > total.longest_map:

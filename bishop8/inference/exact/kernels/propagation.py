@@ -29,6 +29,7 @@ from .records import (
     OFFSET,
     OUT,
     PASSES,
+    PLACE_BITS,
     REUSE,
     RIGHT,
     ROWS,
@@ -67,7 +68,7 @@ def source_of(layout: Layout, memory: Memory, table: int) -> tuple[Floats, int]:
 
 
 @helper
-def _fill_offsets(loops: Integers, start: int, stop: int, offsets: Integers, group: int) -> int:
+def fill_offsets(loops: Integers, start: int, stop: int, offsets: Integers, group: int) -> int:
     """The offsets into the three tables of every combination of some loops. Returns how many."""
     offsets[group, LEFT, 0] = offsets[group, RIGHT, 0] = offsets[group, OUT, 0] = 0
     count = unsigned(1)
@@ -164,9 +165,9 @@ def _run_blocks(
     out, out_start = memory.workspace, memory.status[STATUS_SIZE * step.out + OFFSET]
     block_size = layout.tables[step.out].size // step.block_count
     start, ends, maximise = step.loop_start, step.group_end, step.maximise
-    rows = _fill_offsets(loops, start + ends[PASSES], start + ends[ROWS], offsets, ROWS)
-    reuse = _fill_offsets(loops, start + ends[ROWS], start + ends[REUSE], offsets, REUSE)
-    lanes = _fill_offsets(loops, start + ends[REUSE], start + ends[LANES], offsets, LANES)
+    rows = fill_offsets(loops, start + ends[PASSES], start + ends[ROWS], offsets, ROWS)
+    reuse = fill_offsets(loops, start + ends[ROWS], start + ends[REUSE], offsets, REUSE)
+    lanes = fill_offsets(loops, start + ends[REUSE], start + ends[LANES], offsets, LANES)
     left_rows = left if step.left_in_place else gathered
     right_rows = right if step.right_in_place else gathered
     gathered_left = gathered_right = NONE  # the offsets whose rows `gathered` now holds
@@ -211,6 +212,31 @@ def _run_blocks(
 
 
 @inline_helper
+def _run_listed(
+    layout: Layout, memory: Memory, index: int, first_block: int, end_block: int, scale: float
+) -> tuple[int, int]:
+    """`_run_blocks` for a step whose products are listed."""
+    step, terms, bits, mask = layout.steps[index], layout.terms, unsigned(PLACE_BITS), unsigned((1 << PLACE_BITS) - 1)
+    left, a = source_of(layout, memory, step.left)
+    right, b = source_of(layout, memory, step.right)
+    out, c = memory.workspace, memory.status[STATUS_SIZE * step.out + OFFSET]
+    low, high = _UNSET, -_UNSET
+    for heading in range(step.list_start + 2 * first_block, step.list_start + 2 * end_block, 2):
+        start, end = c + terms[heading + 1], c + terms[heading + 3]
+        for position in range(unsigned(start), unsigned(end)):
+            out[position] = 0
+        for position in range(unsigned(terms[heading]), unsigned(terms[heading + 2])):
+            term = unsigned(terms[position])
+            at = unsigned(c) + (term >> bits >> bits)
+            out[at] = plus(
+                out[at], times(left[unsigned(a) + (term & mask)], right[unsigned(b) + (term >> bits & mask)])
+            )
+        block_low, block_high = _scale_block(out, start, end - start, scale)
+        low, high = block_low if block_low < low else low, block_high if block_high > high else high
+    return low, high
+
+
+@inline_helper
 def _run_step(layout: Layout, memory: Memory, scratch: Scratch, index: int, first_block: int, end_block: int) -> bool:
     """Run a step, or some blocks of it. False if narrow numbers cannot be proved to hold it."""
     step, status = layout.steps[index], memory.status
@@ -224,10 +250,16 @@ def _run_step(layout: Layout, memory: Memory, scratch: Scratch, index: int, firs
         if high > _SAFE_EXPONENT or low < -_SAFE_EXPONENT or low + shift < -_SAFE_EXPONENT:
             return False
     status[out + EXPONENT] = status[left + EXPONENT] + status[right + EXPONENT] - shift
-    end_block = step.block_count if end_block == NONE else end_block
-    low, high = _run_blocks(layout, memory, scratch, index, first_block, end_block, power_of_two(float(shift)))
-    atomic_min(status, out + LOW, low)
-    atomic_max(status, out + HIGH, high)
+    end, scale = step.block_count if end_block == NONE else end_block, power_of_two(float(shift))
+    if step.method == records.LISTED:
+        low, high = _run_listed(layout, memory, index, first_block, end, scale)
+    else:
+        low, high = _run_blocks(layout, memory, scratch, index, first_block, end, scale)
+    if end_block == NONE:  # no other thread has a part of it
+        status[out + LOW], status[out + HIGH] = low, high
+    else:
+        atomic_min(status, out + LOW, low)
+        atomic_max(status, out + HIGH, high)
     return True
 
 
@@ -262,11 +294,14 @@ def run_tasks(layout: Layout, memory: Memory, scratch: Scratch, control: Integer
 
 @kernel
 def start_run(
-    layout: Layout, shapes: Shapes, potentials: Potentials, states: Integers, inputs: Floats, status: Integers
-) -> None:
-    """Set every table's status. Hard evidence only moves a factor's offset to the observed slice."""
+    layout: Layout, shapes: Shapes, potentials: Potentials, states: Integers, inputs: Floats, status: Integers,
+    steps_done: int,
+) -> None:  # fmt: skip
+    """Set the status of every table not yet made. Hard evidence only moves a factor's offset to the observed slice."""
     for index in range(len(layout.tables)):
         table, at = layout.tables[index], STATUS_SIZE * index
+        if NONE < table.producer < steps_done:
+            continue
         offset, low, high = table.offset, _UNSET, -_UNSET
         if table.factor != NONE:
             for link in range(shapes.scope_start[table.factor], shapes.scope_start[table.factor + 1]):

@@ -85,6 +85,7 @@ STEP = np.dtype(
         ("block_count", "i8"),
         ("pass_count", "i8"),
         ("loop_start", "i8"),
+        ("list_start", "i8"),  # in `terms`, if it is LISTED
         ("group_end", "i1", (5,)),  # its loops come in the five groups below; counted from loop_start
         ("method", "i1"),
         ("maximise", "?"),
@@ -104,7 +105,12 @@ STEP = np.dtype(
 BLOCKS, PASSES, ROWS, REUSE, LANES = range(5)
 
 # How a tile is computed: entry by entry, as rows of `left` scaled by entries of `right`, or as dot products.
-ENTRYWISE, SCALED_ROWS, DOT_PRODUCTS = range(3)
+# A LISTED step has no tiles, but a list of the products that can matter.
+ENTRYWISE, SCALED_ROWS, DOT_PRODUCTS, LISTED = range(4)
+
+# A list opens with two numbers for each block, and two for the end: where its terms begin, and where its entries of
+# `out` do. A term holds its places in `left`, `right` and `out`, in this many bits each.
+PLACE_BITS = 21
 
 # Columns of the `loops` array. The first three are strides, zero where a table lacks the variable.
 LEFT, RIGHT, OUT, LENGTH, VARIABLE = range(5)
@@ -134,6 +140,7 @@ class Layout(NamedTuple):
     steps: Records
     loops: Integers
     tasks: Integers
+    terms: Integers
 
 
 # A run keeps four numbers for each table. The table's true values are those stored, times 2^EXPONENT.

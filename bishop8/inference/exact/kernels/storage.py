@@ -1,21 +1,8 @@
 """Where each result lives in the workspace, and how the steps are dealt out to threads."""
 
-from ....model.layout import Shapes
 from ....runtime.arrays import Integers, Records
-from ....runtime.compiling import helper, inline_helper, kernel
-from .records import (
-    AXIS_STRIDE,
-    AXIS_VARIABLE,
-    END_BLOCK,
-    END_STEP,
-    FIRST_BLOCK,
-    FIRST_STEP,
-    NONE,
-    TASK_WORK,
-    WAITS_FOR,
-    Layout,
-    Tree,
-)
+from ....runtime.compiling import helper, kernel
+from .records import END_BLOCK, END_STEP, FIRST_BLOCK, FIRST_STEP, NONE, TASK_WORK, WAITS_FOR, Layout
 
 # A table's memory is reused this many steps after its last use, so neighbouring steps can run together.
 _LAG = 2
@@ -71,43 +58,28 @@ def _allocate(sizes: Records, gaps: Integers, count: int, size: int) -> int:
     return start
 
 
-@inline_helper
-def _place_input(tree: Tree, shapes: Shapes, layout: Layout, sizes: Records, index: int) -> None:
-    """The number one and the likelihoods open the workspace. A table of ones is the number one, with stride zero."""
-    table = tree.tables[index]
-    if table.likelihood != NONE:
-        layout.tables[index].offset = sizes[0].workspace
-        sizes[0].workspace += shapes.cardinalities[table.likelihood]
-    axis, end = table.axis_start, table.axis_start + table.axis_count
-    if table.factor == NONE:
-        if axis < end:
-            layout.axes[axis, AXIS_STRIDE] = table.likelihood != NONE
-        return
-    stride = 1
-    for link in range(shapes.scope_start[table.factor + 1] - 1, shapes.scope_start[table.factor] - 1, -1):
-        if axis < end and tree.axes[axis] == shapes.scope[link]:
-            layout.axes[axis, AXIS_STRIDE], axis = stride, axis + 1
-        stride *= shapes.cardinalities[shapes.scope[link]]
-
-
 @kernel
-def place_tables(tree: Tree, shapes: Shapes, layout: Layout, sizes: Records, gaps: Integers) -> None:
-    """Give each table its place, and each input its strides. A result that is kept is never overwritten."""
-    for axis in range(len(layout.axes)):
-        layout.axes[axis, AXIS_VARIABLE] = tree.axes[axis]
-    sizes[0].workspace, gap_count = 1, 0
-    for index in range(len(layout.tables)):
-        table, step = layout.tables[index], tree.tables[index].producer
-        table.size, table.offset = tree.tables[index].size, 0
-        table.factor, table.producer = tree.tables[index].factor, step
-        if step == NONE:
-            _place_input(tree, shapes, layout, sizes, index)
-            continue
-        if step > _LAG:
-            for used in (tree.steps[step - _LAG - 1].left, tree.steps[step - _LAG - 1].right):
-                past, is_done = layout.tables[used], tree.tables[used].last_use == step - _LAG - 1
-                if is_done and past.producer != NONE and past.size >= _SMALLEST_REUSED:
+def place_tables(planned: Records, cardinalities: Integers, layout: Layout, sizes: Records, gaps: Integers) -> None:
+    """Give each of a tree's tables its place. The number one and the likelihoods open the workspace.
+
+    A table of ones is the number one, with stride zero. A result that is kept is never overwritten.
+    """
+    tables, steps, gap_count = layout.tables, layout.steps, 0
+    sizes[0].workspace = 1
+    for index in range(len(tables)):
+        table, plan = tables[index], planned[index]
+        table.size, table.offset, table.factor, table.producer = plan.size, 0, plan.factor, plan.producer
+        if plan.likelihood != NONE:
+            table.offset = sizes[0].workspace
+            sizes[0].workspace += cardinalities[plan.likelihood]
+    for index in range(len(steps)):
+        earlier = index - _LAG - 1
+        if earlier >= 0:
+            for used in (steps[earlier].left, steps[earlier].right):
+                past = tables[used]
+                if planned[used].last_use == earlier and past.producer != NONE and past.size >= _SMALLEST_REUSED:
                     gap_count = _release(gaps, gap_count, past.offset, past.offset + past.size)
+        table = tables[steps[index].out]
         table.offset = _allocate(sizes, gaps, gap_count, table.size)
 
 
@@ -116,14 +88,16 @@ def most_tasks(steps: int, work: float) -> int:
 
 
 @kernel
-def deal_tasks(layout: Layout, total_work: float, last_task: Integers) -> int:
-    """Group small steps and split large ones. Returns the number of tasks."""
-    tables, _, steps, _, tasks = layout
+def deal_tasks(layout: Layout, total_work: float, fixed_steps: int, last_task: Integers) -> int:
+    """Group small steps and split large ones, keeping the fixed ones apart. Returns the number of tasks."""
+    tables, steps, tasks = layout.tables, layout.steps, layout.tasks
     longest_task = _LONGEST_TASK + int(total_work / _MOST_EXTRA_TASKS)
     count, index = 0, 0
     while index < len(steps):
         first, work, latest = index, 0, NONE
-        while index < len(steps) and (index == first or work + steps[index].work < _TASK_WORK):
+        while index < len(steps) and (
+            index == first or (work + steps[index].work < _TASK_WORK and index != fixed_steps)
+        ):
             step = steps[index]
             work += step.work + _STEP_OVERHEAD
             for needed in (tables[step.left].producer, tables[step.right].producer, index - _LAG - 1):
