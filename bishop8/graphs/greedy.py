@@ -65,12 +65,14 @@ ATTEMPT = np.dtype(
         ("stale_count", "i8"),
         ("effort", "i8"),  # basic steps taken: a clock that gives the same plan on every machine
         ("eliminated", "i8"),
-        ("simplicial", "i8"),  # length of the opening run that caused no fill-in
-        ("simplicial_entries", "f8"),
         ("entries", "f8"),
         ("largest_entries", "f8"),
         ("largest_length", "i8"),
         ("widest", "i8"),
+        ("simplicial", "i8"),  # length of the opening run that caused no fill-in
+        ("simplicial_entries", "f8"),
+        ("simplicial_largest", "f8"),
+        ("simplicial_width", "i8"),
     ],
     align=True,
 )
@@ -269,9 +271,6 @@ def eliminate(
                 link = links[link, _NEXT]
 
             state.entries += entries
-            if this.fill == 0 and state.simplicial == state.eliminated:
-                state.simplicial += 1
-                state.simplicial_entries += entries
             if length >= state.widest:
                 state.widest = length + 1
             if entries > state.largest_entries:
@@ -279,6 +278,9 @@ def eliminate(
                 lists[LARGEST, length] = vertex
                 for position in range(length):
                     lists[LARGEST, position] = lists[_CLIQUE, position]
+            if this.fill == 0 and state.simplicial == state.eliminated:
+                state.simplicial, state.simplicial_entries = state.simplicial + 1, state.entries
+                state.simplicial_largest, state.simplicial_width = state.largest_entries, state.widest - 1
             if state.entries > state.ceiling or (state.effort > _PATIENCE and state.entries > _BEYOND_ANY_MACHINE):
                 return TOO_COSTLY
             lists[ORDER, state.eliminated] = vertex

@@ -12,8 +12,9 @@ from ..runtime.arrays import Integers
 from . import greedy
 from .greedy import ABSENT, AVERAGE_FILL, FILL, RANK, SIZE
 
-# The search may take one step for this many clique entries, which is about a third of the time of a run.
-_ENTRIES_PER_EFFORT = 30
+# The search may take one step for this many clique entries, which is about a fifth of the time of a run. Once each rule
+# has had its turn, attempts seldom gain much, so they must be cheaper still.
+_ENTRIES_PER_EFFORT, _ENTRIES_PER_LATER_EFFORT, _RULES = 60, 150, 5
 _EFFORT_PER_CALL = 2_000
 # A few seconds. It bounds the wait for a refusal.
 MOST_EFFORT = 3e8
@@ -22,6 +23,7 @@ _HOPELESS = 1e7
 _ALWAYS_AFFORDABLE = 1e6
 CEILING = 1e60
 _COUNTERS = (0,) * (len(greedy.ATTEMPT.names or ()) - 5)  # what follows an attempt's five settings
+_EFFORT_FIELD = (greedy.ATTEMPT.names or ()).index("effort")
 
 
 class Elimination(NamedTuple):
@@ -33,6 +35,15 @@ class Elimination(NamedTuple):
     largest_entries: float
     treewidth: int
     finished: bool
+
+
+class _Opening(NamedTuple):
+    """An attempt's first run of eliminations, which cause no fill-in."""
+
+    length: int
+    entries: float
+    largest_entries: float
+    treewidth: int
 
 
 class _Heuristic(NamedTuple):
@@ -54,8 +65,8 @@ class _Graph:
 
     def eliminate(
         self, stages: Integers, heuristic: _Heuristic, ceiling: float, seed: int = 0
-    ) -> tuple[Elimination, int, float]:
-        """One attempt. Also returns the length and the entries of its opening run without fill-in."""
+    ) -> tuple[Elimination, _Opening]:
+        """One attempt."""
         ranks = stages if heuristic.ranks is None else heuristic.ranks
         settings = (heuristic.rule, heuristic.weighted, heuristic.noise, seed, ceiling)
         while True:
@@ -64,14 +75,14 @@ class _Graph:
             arguments = attempt, *self.arrays, stages, ranks, self.vertices, links, pairs, self.lists
             while (outcome := greedy.eliminate(*arguments)) == greedy.PAUSED:
                 progress.report("Planning")
-            *_, effort, count, simplicial, simplicial_entries, entries, largest, length, widest = attempt.item()
+            effort, count, entries, largest, length, widest, *opening = attempt.item()[_EFFORT_FIELD:]
             self.effort += effort + _EFFORT_PER_CALL
             if outcome != greedy.OUT_OF_ROOM:
                 break
             self.room *= 4
         order, clique = self.lists[greedy.ORDER, :count].copy(), self.lists[greedy.LARGEST, :length].copy()
         found = Elimination(order, entries, clique, largest, max(widest - 1, 0), outcome == greedy.FINISHED)
-        return found, simplicial, simplicial_entries
+        return found, _Opening(*opening)
 
     def sweep(self, stages: Integers) -> Integers:
         """Ranks that cross the graph in one front, which on a grid beats every local rule."""
@@ -100,38 +111,35 @@ def find_order(
     first = _Heuristic(FILL, weighted=True)
     if hint is not None:
         first = _Heuristic(RANK, ranks=_ranks_of(hint, len(stages)))
-    best, simplicial, simplicial_entries = graph.eliminate(stages, first, ceiling)
-    if best.finished and simplicial == len(best.order):
+    best, opening = graph.eliminate(stages, first, ceiling)
+    if best.finished and opening.length == len(best.order):
         return best
 
+    seed = 0
     most_entries = affordable() if best.largest_entries > _ALWAYS_AFFORDABLE else np.inf
 
     def is_worth_more() -> bool:
         if best.largest_entries > most_entries:
             return graph.effort < most_effort / (1 if best.largest_entries < most_entries * _HOPELESS else 20)
-        return graph.effort < min(runs * (best.entries - simplicial_entries) / _ENTRIES_PER_EFFORT, most_effort)
+        rate = _ENTRIES_PER_EFFORT if seed < _RULES else _ENTRIES_PER_LATER_EFFORT
+        return graph.effort < min(runs * (best.entries - opening.entries) / rate, most_effort)
 
     if not is_worth_more():
         return best
     # Every good order starts with the same run, so the attempts compete on what it leaves.
-    opening = best.order[:simplicial]
-    core = stages.copy()
-    core[opening] = ABSENT
-    initial = best
+    initial, start, core = best, best.order[: opening.length], stages.copy()
+    core[start] = ABSENT
     heuristics = _heuristics(graph, core)
-    seed = 0
     while is_worth_more():
         progress.report("Planning")
         seed += 1
-        bound = best.entries - simplicial_entries if best.finished else ceiling
-        found, _, _ = graph.eliminate(core, next(heuristics), bound * (1 - 1e-9), seed)
+        bound = best.entries - opening.entries if best.finished else ceiling
+        found, _ = graph.eliminate(core, next(heuristics), bound * (1 - 1e-9), seed)
         if found.finished:
-            order = np.concatenate([opening, found.order])
-            best = Elimination(order, found.entries + simplicial_entries, found.largest_clique,
-                               found.largest_entries, found.treewidth, True)  # fmt: skip
-    if best is initial or not simplicial:
+            best = found._replace(order=np.concatenate([start, found.order]), entries=found.entries + opening.entries)
+    if best is initial or (opening.largest_entries <= best.largest_entries and opening.treewidth <= best.treewidth):
         return best
-    # Replay the winner on the whole graph, since its largest clique may lie in the opening run.
+    # Replay the winner on the whole graph, since its largest clique lies in the opening run.
     return graph.eliminate(stages, _Heuristic(RANK, ranks=_ranks_of(best.order, len(stages))), np.inf)[0]
 
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy import uint64 as unsigned
 
 from ..runtime.arithmetic import widen, widen_logs
 from ..runtime.arrays import LARGEST_EXACT_LOG, Floats, Integers
@@ -13,21 +14,23 @@ from .layout import NO_CHILD, Potentials, Shapes, Tables
 # A range that no float has, which sends an engine to wide numbers.
 _BEYOND_FLOATS = 1 << 20
 _LARGEST_LOG = 700.0
+_MAGNITUDE = unsigned((1 << 63) - 1)  # all bits but the sign, which a zero may have
+_ROWS_TOGETHER = 256
 
 
 @helper
 def binary_range(values: Floats, start: int, stop: int) -> tuple[int, int]:
     """Exponents such that the positive entries lie in [2^low, 2^high). With none, low > high."""
-    smallest, largest = math.inf, 0.0
-    for position in range(start, stop):
-        value = values[position]
-        if value > largest:
-            largest = value
-        if 0.0 < value < smallest:
-            smallest = value
-    if largest == 0.0:
+    # Comparing bits vectorises where comparing floats does not. A zero wraps round to the top.
+    below_smallest, largest = _MAGNITUDE, unsigned(0)
+    for position in range(unsigned(start), unsigned(stop)):
+        bits = np.float64(values[position]).view(np.uint64) & _MAGNITUDE
+        below_smallest = bits - unsigned(1) if bits - unsigned(1) < below_smallest else below_smallest
+        largest = bits if bits > largest else largest
+    if largest == 0:
         return 1, 0
-    return math.frexp(smallest)[1] - 1, math.frexp(largest)[1]
+    smallest = unsigned(below_smallest + unsigned(1)).view(np.float64)
+    return math.frexp(smallest)[1] - 1, math.frexp(unsigned(largest).view(np.float64))[1]
 
 
 @helper
@@ -53,21 +56,24 @@ def _exponentiate(values: Floats, start: int, stop: int) -> tuple[float, bool]:
 
 
 @helper
-def _worst_row(values: Floats, start: int, stop: int, child_states: int, child_stride: int) -> float:
+def _worst_row(values: Floats, start: int, stop: int, child_states: int, child_stride: int, totals: Floats) -> float:
+    """Rows whose entries lie side by side are added up together, as many as `totals` holds."""
     worst = 0.0
     for block in range(start, stop, child_states * child_stride):
-        for row in range(block, block + child_stride):
-            total = 0.0
+        for first in range(block, block + child_stride, len(totals)):
+            rows = unsigned(block + child_stride - first if block + child_stride - first < len(totals) else len(totals))
             for state in range(child_states):
-                total += values[row + state * child_stride]
-            if abs(total - 1.0) > worst:
-                worst = abs(total - 1.0)
+                for row in range(rows):
+                    totals[row] += values[unsigned(first + state * child_stride) + row]
+            for row in range(rows):
+                error, totals[row] = abs(totals[row] - 1.0), 0.0
+                worst = error if error > worst else worst
     return worst
 
 
 @kernel
-def survey_tables(shapes: Shapes, tables: Tables, found: Potentials, surveyor: Integers) -> None:
-    """Fill `found`. `surveyor` starts at zero, and gets one more than the first factor that has each table."""
+def survey_tables(shapes: Shapes, tables: Tables, found: Potentials, surveyor: Integers, totals: Floats) -> None:
+    """Fill `found`. The last two start at zero. `surveyor` gets one more than the first factor that has each table."""
     for factor in range(len(shapes.child)):
         table, child = tables.of_factor[factor], shapes.child[factor]
         start, stop, first = tables.bounds[table], tables.bounds[table + 1], surveyor[table] - 1
@@ -87,7 +93,7 @@ def survey_tables(shapes: Shapes, tables: Tables, found: Potentials, surveyor: I
             stride, link = 1, shapes.scope_start[factor + 1] - 1
             while shapes.scope[link] != child:
                 stride, link = stride * shapes.cardinalities[shapes.scope[link]], link - 1
-            found.row_error[factor] = _worst_row(found.values, start, stop, shapes.cardinalities[child], stride)
+            found.row_error[factor] = _worst_row(found.values, start, stop, shapes.cardinalities[child], stride, totals)
 
 
 def survey(shapes: Shapes, tables: Tables) -> Potentials:
@@ -95,7 +101,7 @@ def survey(shapes: Shapes, tables: Tables) -> Potentials:
     count = len(shapes.child)
     start, low, high = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
     found = Potentials(values, start, np.empty(count), low, high, np.empty(count))
-    survey_tables(shapes, tables, found, np.zeros(len(tables.form), np.int64))
+    survey_tables(shapes, tables, found, np.zeros(len(tables.form), np.int64), np.zeros(_ROWS_TOGETHER))
     return found
 
 

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from .scoring import Scores
 
 # A prepared plan searches for its order as if it were to run this many times.
-PREPARED_RUNS = 200
+PREPARED_RUNS = 500
 _MOST_PROGRAMS, _MOST_BATCHES = 64, 16
 _CACHES = ("_programs", "_batches", "_spare", "_lock", "_specialised")
 # A workspace up to this size is kept between runs, since fresh memory is slow to touch.
