@@ -46,12 +46,18 @@ class Variables:
 
     @cached_property
     def index(self) -> dict[Hashable, int]:
-        return {name: position for position, name in enumerate(self.names)}
+        return dict(zip(self.names, range(len(self.names)), strict=True))
 
     @cached_property
     def state_start(self) -> Integers:
         """Where each variable begins in an array with one entry for every state of every variable."""
         return starts_of(self.cardinalities)
+
+    @cached_property
+    def state_runs(self) -> list[slice]:
+        """Each variable's part of such an array."""
+        start = self.state_start.tolist()
+        return list(map(slice, start, start[1:]))
 
     def position(self, name: Any, error: type[Bishop8Error] = ModelError) -> int:
         try:

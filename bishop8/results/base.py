@@ -71,9 +71,11 @@ class Result:
 
     def _by_variable(self, values: Floats) -> dict[Hashable, Floats]:
         """Read-only views of an array with an entry for every state of every variable."""
-        names, start, view = self._variables.names, self._variables.state_start.tolist(), values.view()
+        known, view = self._variables, values.view()
         view.setflags(write=False)
-        return {names[position]: view[start[position] : start[position + 1]] for position in self._asked}
+        if self.asked is None:
+            return dict(zip(known.names, map(view.__getitem__, known.state_runs), strict=True))
+        return {known.names[at]: view[known.state_start[at] : known.state_start[at + 1]] for at in self.asked}
 
     def _position(self, variable: Hashable) -> int:
         position = self._variables.position(variable)

@@ -8,6 +8,9 @@ from numba.core import event
 
 from ..errors import ModelError
 
+# What an exact answer may take by default, past the memory limit.
+EXACT_SECONDS = 60
+
 _compiling = event.TimingListener()
 event.register("numba:compiler_lock", _compiling)
 

@@ -8,7 +8,7 @@ from awkward import cases
 
 import bishop8 as b8
 from bishop8.inference.approximate import importance, search
-from bishop8.inference.exact import pieces, plan, wide
+from bishop8.inference.exact import pieces, programs, wide
 from bishop8.inference.exact.slicing import annealed, tree_along
 from bishop8.model.evidence import resolve
 from bishop8.runtime import deadline
@@ -43,7 +43,7 @@ def check_maxima(case, engine=b8.most_probable, subsets=True):
 
 @pytest.fixture
 def nothing_is_modest(monkeypatch):
-    monkeypatch.setattr(plan, "_MODEST_WORK", -1)
+    monkeypatch.setattr(programs, "_MODEST_WORK", -1)
 
 
 def test_narrowing_changes_no_answer(nothing_is_modest):

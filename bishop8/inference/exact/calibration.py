@@ -24,7 +24,7 @@ from .kernels.records import EXPONENT, HIGH, LOW, NONE, OFFSET, STATUS_SIZE
 from .program import PlanTooLargeError, Program
 
 # Waking another thread costs about as much as this many multiplications.
-_WORK_PER_THREAD = 400_000
+_WORK_PER_THREAD = 1_000_000
 _ONE = np.ones(1)
 
 

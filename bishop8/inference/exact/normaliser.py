@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ...model.evidence import Findings
 from ...model.flat import FlatModel
+from ...runtime.deadline import EXACT_SECONDS
 
 
 @dataclass
@@ -11,7 +12,7 @@ class LogEvidence:
     """Runs when it is first called. Results about one model and one set of findings can share it."""
 
     memory_limit: float | None = None
-    time_limit: float = 60
+    time_limit: float = EXACT_SECONDS
     log_z: float | None = None
 
     def __call__(self, model: FlatModel, findings: Findings) -> float:

@@ -1,9 +1,7 @@
 """`Plan`: a model, with the programs that answer questions about it."""
 
-import threading
 import warnings
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,7 +16,7 @@ from ...results.posterior import Posterior
 from ...results.trace import message_limit
 from ...runtime import notebook
 from ...runtime.arrays import Flags, Floats, Integers, filled
-from ...runtime.deadline import checked_seconds
+from ...runtime.deadline import EXACT_SECONDS, checked_seconds
 from ...runtime.memory import checked_limit
 from ...runtime.wording import listing
 from ...tabular.frames import state_frame
@@ -26,9 +24,9 @@ from .calibration import Calibration
 from .marginals import joint, marginals
 from .maxima import maximiser
 from .normaliser import LogEvidence
-from .planning import calibrate, join_tree, plan_program, question_given
+from .planning import question_given
 from .program import PlanTooLargeError, Program
-from .specialising import specialised
+from .programs import Programs, Recent
 from .traces import clique_trace
 from .tree import Cost, Question
 
@@ -38,14 +36,7 @@ if TYPE_CHECKING:
     from .batch import Batch
     from .scoring import Scores
 
-# A prepared plan searches for its order as if it were to run this many times.
-PREPARED_RUNS = 500
-_MOST_PROGRAMS, _MOST_BATCHES = 64, 16
-_CACHES = ("_programs", "_batches", "_spare", "_lock", "_specialised")
-# A workspace up to this size is kept between runs, since fresh memory is slow to touch.
-_LARGEST_SPARE = 1 << 28
-# Past this many multiplications it pays to plan for the evidence itself. The search for an order stops at its share.
-_MODEST_WORK, _MODEST_EFFORT = 3e8, 3e6
+_MOST_BATCHES = 16
 
 
 class Plan:
@@ -62,34 +53,24 @@ class Plan:
     """
 
     def __init__(
-        self, model: FlatModel, targets: Any = None, memory_limit: float | None = None, time_limit: float = 60
+        self,
+        model: FlatModel,
+        targets: Any = None,
+        memory_limit: float | None = None,
+        time_limit: float = EXACT_SECONDS,
     ) -> None:
         self._model, self._memory_limit = model, checked_limit(memory_limit)
         self._time_limit = checked_seconds(time_limit)
         self._targets = None if targets is None else model.variables.positions(targets)
         self._wanted = self._flags(self._targets)
-        self._main: Program | None = None
-        self._main_key: Hashable = None
-        self.__setstate__({})
+        self._programs, self._batches = Programs(model, self._memory_limit), Recent(_MOST_BATCHES)
 
     def prepared_for(self, observed: Any) -> "Plan":
         """This plan, once its program for evidence on `observed` is made, with more care than a one-off."""
         is_nothing = observed is None or (isinstance(observed, tuple) and not observed)
         positions = [] if is_nothing else self._model.variables.positions(observed)
-        question = Question(self._flags(positions), marginals=self._wanted)
-        self._main = plan_program(self._model, question, self._memory_limit, PREPARED_RUNS)
-        self._main_key = question.key()
+        self._programs.prepare(Question(self._flags(positions), marginals=self._wanted))
         return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _CACHES}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._programs: dict[Hashable, Program] = {}
-        self._batches: dict[Hashable, Batch] = {}
-        self._spare: list[Calibration] = []
-        self._lock = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<Plan for {len(self._model.variables):,} variables: {self.cost}>"
@@ -100,7 +81,8 @@ class Plan:
     @property
     def cost(self) -> Cost:
         """The memory and work of one run with evidence on the variables planned for."""
-        return self.cost_of(None) if self._main is None else self._main.cost.named(self._model.variables)
+        main = self._programs.main
+        return self.cost_of(None) if main is None else main.cost.named(self._model.variables)
 
     def cost_of(self, evidence: Evidence | None) -> Cost:
         """What `infer(evidence)` would take, without running it."""
@@ -164,7 +146,7 @@ class Plan:
     ) -> Floats:
         question = question_given(findings, joint=tuple(variables))
         if log:  # slices are added up as probabilities, which would lose the smallest
-            return joint(self._run(findings, self._program(question)), log)
+            return joint(self._programs.run(findings, self._programs.for_question(question)), log)
         return self._read(findings, question, joint, hint)[1]
 
     def predict_proba(self, table: "pd.DataFrame", keep_observed: bool = False) -> "pd.DataFrame":
@@ -209,7 +191,7 @@ class Plan:
 
     def calibrate(self, findings: Findings, *, strict: bool = True, **wanted: Any) -> Calibration:
         """A run for the `Question` with these fields. `recycle` it once it has been read."""
-        return self._run(findings, self._program(question_given(findings, **wanted)), strict)
+        return self._programs.run(findings, self._programs.for_question(question_given(findings, **wanted)), strict)
 
     def _read(
         self,
@@ -219,39 +201,22 @@ class Plan:
         hint: Integers | None = None,
     ) -> tuple[float, Floats, Integers | None]:
         """ln Z, a reading of the run, and its order. A large job is narrowed to its evidence, and sliced if need be."""
-        key = question.key()
-        with suppress(PlanTooLargeError):
-            if (program := self._cached(key)) is None:
-                hint = self._order if hint is None else hint
-                tree = join_tree(self._model, question, np.inf, hint=hint, most_effort=_MODEST_EFFORT)
-                hint = tree.elimination.order if tree.elimination.finished else None
-                if tree.counts.work <= _MODEST_WORK:
-                    program = Program(tree, self._memory_limit)
-                    self._remember(self._programs, key, program, _MOST_PROGRAMS)
-            if program is not None:
-                calibration = self._run(findings, program)
-                found = calibration.log_z, read(calibration), program.tree.elimination.order
+        program, order = self._programs.if_modest(question, hint)
+        if program is not None:
+            try:
+                calibration = self._programs.run(findings, program)
+            except PlanTooLargeError:  # wide numbers take twice the memory
+                del program
+            else:
+                found = calibration.log_z, read(calibration), order
                 self.recycle(calibration)
                 return found
         from .wide import answer
 
-        tree = program = None  # type: ignore[assignment]  # their memory is needed
-        return *answer(self._model, findings, question, self._memory_limit, self._time_limit, hint), None
-
-    def _run(self, findings: Findings, program: Program, strict: bool = True) -> Calibration:
-        with self._lock:
-            spare = self._spare.pop() if self._spare else None
-        if spare is None:
-            return calibrate(self._model, findings, program, strict=strict)
-        _, workspace, status = spare.memory
-        is_same = spare.program is program
-        del spare
-        return calibrate(self._model, findings, program, workspace, strict=strict, status=status if is_same else None)
+        return *answer(self._model, findings, question, self._memory_limit, self._time_limit, order), None
 
     def recycle(self, calibration: Calibration) -> None:
-        workspace = calibration.memory.workspace
-        if workspace.itemsize == 8 and workspace.nbytes <= _LARGEST_SPARE:
-            self._spare[:] = [calibration]
+        self._programs.recycle(calibration)
 
     def _flags(self, positions: list[int] | None) -> Flags:
         flags = filled(len(self._model.variables), positions is None, bool)
@@ -260,40 +225,15 @@ class Plan:
         return flags
 
     def _program_for(self, evidence: Evidence | None) -> Program:
-        return self._program(question_given(match_evidence(self._model.variables, evidence), marginals=self._wanted))
-
-    def _program(self, question: Question) -> Program:
-        key = question.key()
-        if (program := self._cached(key)) is None:
-            program = plan_program(self._model, question, self._memory_limit, hint=self._order)
-            self._remember(self._programs, key, program, _MOST_PROGRAMS)
-        return program
-
-    def _cached(self, key: Hashable) -> Program | None:
-        return self._specialised if key == self._main_key else self._programs.get(key)
-
-    @cached_property
-    def _specialised(self) -> Program:
-        assert self._main is not None
-        return specialised(self._main, as_tables(self._model)[0])
-
-    @property
-    def _order(self) -> Integers | None:
-        return None if self._main is None else self._main.tree.elimination.order
+        findings = match_evidence(self._model.variables, evidence)
+        return self._programs.for_question(question_given(findings, marginals=self._wanted))
 
     def _batch(self, *key: Any) -> "Batch":
         from .batch import Batch
 
         if (batch := self._batches.get(key)) is None:
-            batch = Batch(self._model, *key, memory_limit=self._memory_limit)  # type: ignore[misc]
-            self._remember(self._batches, key, batch, _MOST_BATCHES)
+            batch = self._batches.keep(key, Batch(self._model, *key, memory_limit=self._memory_limit))  # type: ignore[misc]
         return batch
-
-    def _remember(self, cache: dict[Hashable, Any], key: Hashable, value: Any, most: int) -> None:
-        with self._lock:
-            cache[key] = value
-            if len(cache) > most:
-                del cache[next(iter(cache))]
 
 
 def _answer(table: Any, plan: Plan, kind: str, keep_observed: bool) -> Any:
@@ -325,7 +265,7 @@ class ExactJoints:
     findings: Findings
     memory_limit: float | None = None
     order: Integers | None = None
-    time_limit: float = 60
+    time_limit: float = EXACT_SECONDS
 
     def __call__(self, variables: list[int]) -> Floats:
         model = self.model.flat() if isinstance(self.model, Model) else self.model

@@ -31,6 +31,7 @@ _WORK_PER_LISTED_TERM = 3
 def specialised(program: Program, model: FlatModel) -> Program:
     """For marginals under hard evidence, on a model in plain tables. If there is no room, the program itself."""
     tree, layout = program.tree, program.layout
+    assert not (tree.question.soft or tree.question.joint) and tree.question.stages is tree.question.derivatives is None
     room = memory.allowance(program.memory_limit) - 2 * program.memory - _BYTES_PER_TABLE * len(layout.tables)
     if room <= 0 or not len(layout.steps):
         return program
