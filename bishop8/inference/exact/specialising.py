@@ -31,7 +31,6 @@ _WORK_PER_LISTED_TERM = 3
 def specialised(program: Program, model: FlatModel) -> Program:
     """For marginals under hard evidence, on a model in plain tables. If there is no room, the program itself."""
     tree, layout = program.tree, program.layout
-    assert not (tree.question.soft or tree.question.joint) and tree.question.stages is tree.question.derivatives is None
     room = memory.allowance(program.memory_limit) - 2 * program.memory - _BYTES_PER_TABLE * len(layout.tables)
     if room <= 0 or not len(layout.steps):
         return program
@@ -66,7 +65,7 @@ def _is_fixed(program: Program, model: FlatModel) -> Flags:
     """Of each table, whether no factor behind it has an observed variable."""
     tree = program.tree
     is_touched = np.diff(starts_of(tree.question.observed[model.scope].astype(np.int64))[model.scope_start]) > 0
-    findings: Floats = np.append(is_touched, False)[tree.tables["factor"]].astype(float)
+    findings: Floats = np.append(is_touched, 0.0)[tree.tables["factor"]]
     readout.add_up_scales(tree.steps, findings)
     return findings == 0
 
