@@ -31,7 +31,8 @@ from .records import (
 _SMALL_STEP = 96  # below this, setting up vector loops costs more than they save
 _FEWEST_LANES = 8
 _AMPLE_LANES = 24
-_MOST_LANES = 256
+_LONG_RUN = 32
+_MOST_LANES = 512
 _MOST_BLOCK = 4096  # entries of the output, or of gathered rows, that a tile keeps in the cache
 _MOST_TILE = 32768
 _MOST_ROWS = 512
@@ -107,6 +108,7 @@ def _assign_groups(step_index: int, steps: Records, tables: Records, draft: Inte
     _sort(draft, count)
 
     tile = block = lanes = reuse = rows = 1
+    in_place = True
     for group in range(LANES, PASSES, -1):
         for loop in range(count):
             length, in_out = draft[loop, LENGTH], draft[loop, OUT] != 0
@@ -119,8 +121,11 @@ def _assign_groups(step_index: int, steps: Records, tables: Records, draft: Inte
                     suits = step.method == records.ENTRYWISE or not in_out
                 # The offsets of lanes are worked out once for all tiles, so a step needs a few tiles.
                 fits = lanes * length <= _MOST_LANES and (lanes < _AMPLE_LANES or 4 * lanes * length <= step.work)
-                if not (suits and (fits or lanes == 1)):
+                is_next = draft[loop, LEFT] == lanes
+                # A long run that can be read where it lies beats a longer one that has to be gathered.
+                if not (suits and (fits or lanes == 1)) or (in_place and lanes >= _LONG_RUN and not is_next):
                     continue
+                in_place &= is_next
                 lanes *= length
             elif tile * length > _MOST_TILE or (in_out and block * length > _MOST_BLOCK):
                 continue

@@ -168,8 +168,8 @@ def _run_blocks(
     rows = fill_offsets(loops, start + ends[PASSES], start + ends[ROWS], offsets, ROWS)
     reuse = fill_offsets(loops, start + ends[ROWS], start + ends[REUSE], offsets, REUSE)
     lanes = fill_offsets(loops, start + ends[REUSE], start + ends[LANES], offsets, LANES)
-    left_rows = left if step.left_in_place else gathered
-    right_rows = right if step.right_in_place else gathered
+    method, left_in_place, right_in_place = step.method, step.left_in_place, step.right_in_place
+    left_rows, right_rows = left if left_in_place else gathered, right if right_in_place else gathered
     gathered_left = gathered_right = NONE  # the offsets whose rows `gathered` now holds
     low, high = _UNSET, -_UNSET
 
@@ -177,33 +177,43 @@ def _run_blocks(
         block_start = out_start + block * block_size
         for position in range(unsigned(block_start), unsigned(block_start + block_size)):
             out[position] = 0
-        block_left, block_right = locate(loops, start, start + ends[BLOCKS], block)
-        for combination in range(step.pass_count):
-            pass_left, pass_right = locate(loops, start + ends[BLOCKS], start + ends[PASSES], combination)
+        for combination in range(block * step.pass_count, (block + 1) * step.pass_count):
+            tile_left, tile_right = locate(loops, start, start + ends[PASSES], combination)
             for row in range(unsigned(rows)):
-                a = left_start + block_left + pass_left + offsets[ROWS, LEFT, row]
-                b = right_start + block_right + pass_right + offsets[ROWS, RIGHT, row]
+                a = left_start + tile_left + offsets[ROWS, LEFT, row]
+                b = right_start + tile_right + offsets[ROWS, RIGHT, row]
                 c = block_start + offsets[ROWS, OUT, row]
-                if step.method == records.ENTRYWISE:
+                if method == records.ENTRYWISE:
                     _entrywise(left, a, right, b, out, c, offsets, lanes, maximise)
                     continue
-                left_at = a if step.left_in_place else 0
-                for again in range(unsigned(reuse)):
-                    right_at, out_at = b + offsets[REUSE, RIGHT, again], c + offsets[REUSE, OUT, again]
-                    weight = right[unsigned(right_at)]
-                    if step.method == records.SCALED_ROWS and weight.real == 0.0:
-                        continue  # real networks are full of zeros, and each saves a whole row
-                    if not step.left_in_place and gathered_left != a:
-                        _gather(left, a, offsets, LEFT, lanes, gathered, 0)
-                        gathered_left = a
-                    if step.method == records.SCALED_ROWS:
-                        _add_scaled_row(left_rows, left_at, weight, out, out_at, lanes, maximise)
-                        continue
-                    if not step.right_in_place:
-                        slot = (int(np.int64(again)) + 1) * lanes
+                first = unsigned(0)
+                # Real networks are full of zeros, and each saves a whole row.
+                while (
+                    method == records.SCALED_ROWS
+                    and first < reuse
+                    and right[unsigned(b + offsets[REUSE, RIGHT, first])].real == 0.0
+                ):
+                    first += unsigned(1)
+                if first == reuse:
+                    continue
+                if not left_in_place and gathered_left != a:
+                    _gather(left, a, offsets, LEFT, lanes, gathered, 0)
+                    gathered_left = a
+                left_at = a if left_in_place else 0
+                if method == records.SCALED_ROWS:
+                    for again in range(first, unsigned(reuse)):
+                        weight = right[unsigned(b + offsets[REUSE, RIGHT, again])]
+                        if weight.real != 0.0:
+                            _add_scaled_row(
+                                left_rows, left_at, weight, out, c + offsets[REUSE, OUT, again], lanes, maximise
+                            )
+                    continue
+                for again in range(reuse):
+                    right_at, out_at = b + offsets[REUSE, RIGHT, again], unsigned(c + offsets[REUSE, OUT, again])
+                    if not right_in_place:
                         if gathered_right != b:
-                            _gather(right, right_at, offsets, RIGHT, lanes, gathered, slot)
-                        right_at = slot
+                            _gather(right, right_at, offsets, RIGHT, lanes, gathered, (again + 1) * lanes)
+                        right_at = (again + 1) * lanes
                     out[out_at] = _dot(left_rows, left_at, right_rows, right_at, out[out_at], lanes, maximise)
                 gathered_right = b
         block_low, block_high = _scale_block(out, block_start, block_size, scale)
