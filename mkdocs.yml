@@ -3,37 +3,56 @@ theme:
   name: readthedocs
   highlightjs: false  # it would be fetched from the network
 strict: true
+validation:
+  anchors: warn
+  omitted_files: warn
 hooks: [docs/hooks.py]
 exclude_docs: hooks.py
 nav:
-  - Tutorial: index.md
-  - Recipes: recipes.md
-  - Coming from pgmpy: pgmpy.md
-  - Tasks:
-      - models.md
-      - inference.md
-      - wide.md
-      - explaining.md
-      - decisions.md
-      - messages.md
-      - graphs.md
-      - gaussian.md
-      - sequences.md
-      - tables.md
-      - learning.md
-      - denoising.md
-      - drawing.md
-  - Teaching:
-      - chapter.md
-      - gallery.md
-      - demos.md
-  - Look-up:
-      - reference.md
-      - command.md
-      - formats.md
-      - limits.md
+  - Home: index.md
+  - Guides:
+      - guides/diagnose.md
+      - guides/learn.md
+      - guides/sequences.md
+      - guides/decisions.md
+      - guides/wide.md
+      - guides/teach.md
+      - guides/switch.md
+  - "Reference: models":
+      - reference/models.md
+      - reference/evidence.md
+      - reference/graphs.md
+      - reference/gaussian.md
+      - reference/sequences.md
+      - reference/decisions.md
+  - "Reference: questions":
+      - reference/inference.md
+      - reference/explaining.md
+      - reference/wide.md
+      - reference/messages.md
+      - reference/sampling.md
+      - reference/tables.md
+      - reference/denoising.md
+  - "Reference: learning":
+      - reference/learning.md
+      - reference/fitting.md
+      - reference/structure.md
+  - "Reference: files and figures":
+      - reference/formats.md
+      - reference/table-files.md
+      - reference/drawing.md
+  - "Reference: teaching":
+      - reference/chapter.md
+      - reference/demos.md
+      - reference/recipes.md
+  - "Reference: interfaces":
+      - reference/command.md
+      - reference/pgmpy.md
+      - reference/api.md
+      - reference/errors.md
+      - reference/limits.md
+  - The project:
       - performance.md
-  - Development:
       - architecture.md
       - contributing.md
 markdown_extensions:

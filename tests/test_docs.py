@@ -2,7 +2,11 @@
 
 import doctest
 import importlib
+import os
 import pkgutil
+import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,8 +15,13 @@ import bishop8
 
 ROOT = Path(__file__).parent.parent
 MODULES = [found.name for found in pkgutil.walk_packages(bishop8.__path__, "bishop8.") if "__main__" not in found.name]
-PAGES = [path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if ">>>" in path.read_text("utf-8")]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [path for path in [ROOT / "README.md", *MANUAL] if ">>>" in path.read_text("utf-8")]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def pictures_on(page):
+    return re.findall(r"!\[[^]]*\]\([^)]*images/([^)]+)\)", page.read_text("utf-8"))
 
 
 def test_docstrings(tmp_path, monkeypatch):
@@ -21,12 +30,33 @@ def test_docstrings(tmp_path, monkeypatch):
     assert sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_page(page, tmp_path, monkeypatch, command):
+    """In an empty folder. A guide's commands run too, and its code makes the pictures that it shows."""
     monkeypatch.chdir(tmp_path)
-    text = page.read_text("utf-8").replace("```", "")
+    text, failures = page.read_text("utf-8").replace("```", ""), []
     test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
-    assert doctest.DocTestRunner(optionflags=FLAGS).run(test).failed == 0
+    assert doctest.DocTestRunner(optionflags=FLAGS).run(test, out=failures.append).failed == 0, "".join(failures)
+    if page.parent.name != "guides":
+        return
+    for block in re.findall(r"(?s)```sh\n(.*?)```", page.read_text("utf-8")):
+        for arguments in re.findall(r"(?m)^bishop8 (?!demo)(.*)", block):  # the demo serves until it is stopped
+            done = command(*shlex.split(arguments))
+            assert done.returncode == 0, done.stderr
+    assert {path.name for path in tmp_path.glob("*.png")} == set(pictures_on(page)) != set()
+    if folder := os.environ.get("BISHOP8_FIGURES"):
+        for name in pictures_on(page):
+            shutil.copy(name, ROOT / folder / name)
+
+
+def test_every_picture_is_shown():
+    shown = {name for page in [ROOT / "README.md", *MANUAL] for name in pictures_on(page)}
+    assert shown == {path.name for path in ROOT.glob("docs/images/*")}
+
+
+def test_the_readme_links_to_every_page_and_no_other():
+    linked = re.findall(r"\]\((docs/[^)#]+\.md)", (ROOT / "README.md").read_text("utf-8"))
+    assert {ROOT / path for path in linked} == set(MANUAL)
 
 
 def test_every_public_name_loads_and_is_documented():

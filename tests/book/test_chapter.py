@@ -17,7 +17,7 @@ import bishop8 as b8
 from bishop8.graphs import treewidth
 
 TESTS = Path(__file__).parent.parent
-PAGE = (TESTS.parent / "docs" / "chapter.md").read_text("utf-8")
+PAGE = (TESTS.parent / "docs" / "reference" / "chapter.md").read_text("utf-8")
 
 
 def exists(name):

@@ -1,4 +1,4 @@
-"""The 29 exercises of the chapter, one test each. See docs/chapter.md."""
+"""The 29 exercises of the chapter, one test each. See docs/reference/chapter.md."""
 
 import os
 from pathlib import Path
