@@ -6,6 +6,7 @@ strict: true
 validation:
   anchors: warn
   omitted_files: warn
+extra_css: [site.css]
 hooks: [docs/hooks.py]
 exclude_docs: hooks.py
 nav:
