@@ -114,25 +114,22 @@ def _flatten_factors(
     scopes: list[Sequence[Hashable]] = []
     tables: list[Floats] = []
     structures: dict[int, Structure] = {}
-    forms = [TABLE] * len(factors)
+    forms, known = [TABLE] * len(factors), states.items()
     for factor in factors:
-        if own_states is not None and isinstance(factor, StructuredCPD) and (structure := factor.structure):
+        if isinstance(factor, StructuredCPD) and own_states is not None and (structure := factor.structure):
             scope = [*factor.variables[1:], factor.variable]
             encoded = _encoded(factor, structure, scope, states)
             structures[len(tables)], forms[len(tables)] = structure, encoded.form
-            shapes += encoded.shape
-            scopes.append(scope)
-            tables.append(encoded.parameters)
-            continue
-        scope, table, listed = factor.variables, factor.values, factor.state_names
-        for name in () if listed.items() <= states.items() else scope:
-            if listed.get(name) != states.get(name):
-                table = _aligned(factor, table, name, states, may_rename=own_states is None)
-        if table.ndim != len(scope):
-            raise ModelError(f"The factor on ({listing(scope)}) has values of shape {tuple(table.shape)}.")
-        shapes += table.shape
+            table, shape = encoded.parameters, encoded.shape
+        else:
+            scope, table = factor.variables, factor.values
+            if not factor.state_names.items() <= known or type(table) is not np.ndarray:
+                table = _in_order(factor, states, may_rename=own_states is None)
+            if len(shape := table.shape) != len(scope):
+                raise ModelError(f"The factor on ({listing(scope)}) has values of shape {shape}.")
+        shapes += shape
         scopes.append(scope)
-        tables.append(table if type(table) is np.ndarray else np.asarray(table))
+        tables.append(table)
 
     variables = _variables(list(names), states, scopes, shapes)
     variables.documentation = documentation
@@ -170,6 +167,15 @@ def _variables(
             raise ModelError(f"No factor gives the states of {listing(unknown)}. Add a factor of ones for each.")
         states.update({name: range(lengths[name]) for name in unnamed})
     return Variables(names, list(map(tuple, map(states.__getitem__, names))))
+
+
+def _in_order(factor: Any, states: dict[Hashable, Any], may_rename: bool) -> Floats:
+    """A factor's table as an array, with every variable's states in the model's order."""
+    table = factor.values
+    for name in factor.variables:
+        if factor.state_names.get(name) != states.get(name):
+            table = _aligned(factor, table, name, states, may_rename)
+    return np.asarray(table)
 
 
 def _aligned(factor: Any, table: Floats, name: Hashable, states: dict[Hashable, Any], may_rename: bool) -> Floats:

@@ -8,13 +8,15 @@ import numpy as np
 
 from ..errors import ModelError
 from ..runtime.arrays import Floats, Integers, filled
-from .acyclic import cycle_error, peel
+from .acyclic import require_acyclic
 from .checks import first_bad_entry
 from .flat import FlatModel
 from .kinds import HOLDS_LOGARITHMS, KINDS, TABLE
 from .layout import NO_CHILD, Shapes, Tables
 from .structured import Structure
 from .variables import Variables, starts_of
+
+_FLOAT = np.dtype(np.float64)
 
 
 class Factors(NamedTuple):
@@ -45,7 +47,7 @@ class Factors(NamedTuple):
         """Factors with a table each. `form` and `child` are one for all, or one each. `index` places names."""
         count, mentions = len(scopes), chain.from_iterable(scopes)
         # Joining the bytes of many small tables takes half the time of np.concatenate.
-        runs: list[Any] = [table.astype(np.float64, "C", "same_kind", copy=False) for table in tables]
+        runs: list[Any] = [table.astype(_FLOAT, "C", "same_kind", copy=False) for table in tables]
         return cls(
             np.fromiter(map(len, scopes), np.int64, count),
             np.fromiter(mentions if index is None else map(index.__getitem__, mentions), np.int64),
@@ -134,17 +136,9 @@ def _check_entries(model: FlatModel, factors: Factors) -> None:
 
 
 def _check_conditionals(model: FlatModel, factors: Factors) -> None:
-    count, child = len(model.variables), model.child.repeat(factors.arity)  # of each mention's factor
+    child = model.child.repeat(factors.arity)  # of each mention's factor
     is_child, owners = model.scope == child, model.child.tolist()
     if not np.count_nonzero(is_child) == model.conditional_count == len({NO_CHILD, *owners}) - 1:
         raise ModelError("A conditional must be over its child, and no variable can have two.")
-    if np.count_nonzero(model.scope > child):  # every cycle has a link to a lower-numbered variable
-        parents, start = model.scope.tolist(), model.scope_start.tolist()
-        families: list[Sequence[int]] = [()] * (count + 1)  # the last is for NO_CHILD
-        for variable, first, end in zip(owners, start, start[1:], strict=False):
-            families[variable] = parents[first:end]
-        is_parent = (child != NO_CHILD) ^ is_child
-        children = np.bincount(model.scope[is_parent], minlength=count)
-        if len(peel(families, children.tolist(), (children == 0).nonzero()[0].tolist())) < count:
-            edges = sorted(zip(model.scope[is_parent], child[is_parent], strict=True))
-            raise cycle_error(map(model.variables.named, edges))
+    is_parent = (child != NO_CHILD) ^ is_child
+    require_acyclic(model.scope[is_parent], child[is_parent], model.variables.names)

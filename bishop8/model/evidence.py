@@ -63,6 +63,9 @@ class Likelihood:
         return f"Likelihood({self.weights!r})"
 
 
+_SOFT = OneOf, Likelihood
+
+
 class Findings(NamedTuple):
     """Evidence by position: a state or `UNOBSERVED` for every variable, and weights for some of the rest."""
 
@@ -158,7 +161,7 @@ def match_evidence(variables: Variables, evidence: Evidence | None) -> Findings:
         if variable in given:
             raise EvidenceError(f"The evidence names one variable twice, as {given[variable]!r} and {name!r}.")
         given[variable] = name
-        if isinstance(finding, OneOf | Likelihood):
+        if isinstance(finding, _SOFT):
             likelihoods[variable] = _weights(variables, variable, finding)
         else:
             states[variable] = _state(variables, variable, finding)

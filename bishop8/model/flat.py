@@ -11,7 +11,7 @@ from ..runtime.wording import listing, suggestion
 from .kinds import HOLDS_LOGARITHMS, IS_TABLE, KINDS, TABLE, Kind
 from .layout import NO_CHILD, Potentials, Shapes, Tables
 from .structured import Structure
-from .variables import Variables, starts_of
+from .variables import Variables
 
 # A conditional counts as truly normalised, and may be pruned, only if its rows miss 1 by no more than this.
 NORMALISED = 1e-13
@@ -54,8 +54,7 @@ class FlatModel:
 
     @cached_property
     def parameter_start(self) -> Integers:
-        """Where each factor begins in an array with an entry for every parameter of every factor."""
-        return starts_of(np.diff(self.tables.bounds)[self.tables.of_factor])
+        return self.tables.parameter_start()
 
     def kind(self, factor: int) -> Kind:
         return KINDS[self.form[factor]]

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..runtime.arrays import Floats, Integers
 
 NO_CHILD = -1
@@ -26,6 +28,10 @@ class Tables(NamedTuple):
     bounds: Integers
     form: Integers
     of_factor: Integers
+
+    def parameter_start(self) -> Integers:
+        """Where each factor begins in an array with an entry for every parameter of every factor."""
+        return np.append(0, np.diff(self.bounds)[self.of_factor].cumsum())
 
 
 class Potentials(NamedTuple):

@@ -70,6 +70,20 @@ def test_posteriors_joints_and_maxima():
             check_maximum(case, route(), targets)
 
 
+def test_a_plan_on_the_variables_that_it_was_prepared_for():
+    for number, case in enumerate(cases(150, 8)):
+        rng = np.random.default_rng(number)
+        plan = b8.prepare(case.graph, list(case.evidence), case.targets)
+        for _ in range(4):
+            evidence = {name: random_finding(rng, case.states[name], False) for name in case.evidence}
+            if not (total := case.weights(evidence).sum()):
+                all_refuse(partial(plan.infer, evidence))
+                continue
+            close_log((found := plan.infer(evidence)).log_z, np.log(total))
+            for name in case.targets:
+                close(found[name], case.posterior([name], evidence))
+
+
 @pytest.mark.filterwarnings("ignore:The model gives probability zero to these rows")
 def test_tables():
     for number, case in enumerate(cases(120, 2)):

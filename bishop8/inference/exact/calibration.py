@@ -14,7 +14,6 @@ import numpy as np
 from ...model.layout import Potentials, Tables
 from ...model.survey import wide_potentials
 from ...model.tables import aligned, log_sum
-from ...model.variables import starts_of
 from ...runtime import arithmetic, progress, workers
 from ...runtime.arithmetic import EXPONENT_UNIT, LN2
 from ...runtime.arrays import Floats, Integers
@@ -187,7 +186,7 @@ class Calibration:
         shares = (unit.real > 0) / np.where(unit.real > 0, unit.real, 1) * (1 if weights is None else weights)
         scale = (root.log_scale - per.log_scale - self._potentials.log_scale) / LN2
         by_factor = readout.Scaling(np.exp2(scale % 1) * tree.question.derivatives, scale // 1)
-        start = starts_of(np.diff(tables.bounds)[tables.of_factor])
+        start = tables.parameter_start()
         found, loops = np.zeros(start[-1]), np.empty((records.MOST_LOOPS, 6), np.int64)
         readout.read_derivatives(
             tree.arrays, self.program.layout, self.memory, readout.Scaling(shares, -unit.imag * EXPONENT_UNIT),

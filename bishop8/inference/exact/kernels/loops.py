@@ -43,22 +43,32 @@ _KEY, _GROUP = 5, 6
 DRAFT_COLUMNS = 7
 
 
+@helper
+def add_loops(tree: Tree, axes: Integers, table: int, column: int, loops: Integers, count: int) -> int:
+    """Give the loops a table's strides in one column, adding a loop for each new variable. Returns how many."""
+    for axis in range(tree.tables[table].axis_start, tree.tables[table].axis_start + tree.tables[table].axis_count):
+        variable, loop = axes[axis, AXIS_VARIABLE], 0
+        while loop < count and loops[loop, records.VARIABLE] != variable:
+            loop += 1
+        if loop == count:
+            loops[loop, LEFT] = loops[loop, RIGHT] = loops[loop, OUT] = 0
+            loops[loop, records.VARIABLE], loops[loop, LENGTH] = variable, tree.variables[variable].states
+            count += 1
+        loops[loop, column] = axes[axis, AXIS_STRIDE]
+    return count
+
+
 @inline_helper
 def _collect(tree: Tree, layout: Layout, step_index: int, draft: Integers) -> int:
     """One loop for each variable of the step, with OUT a mere flag for now. Returns how many."""
     step, axes, count = layout.steps[step_index], layout.axes, 0
-    for column in range(3):
-        table = tree.tables[step.left if column == LEFT else step.right if column == RIGHT else step.out]
-        for axis in range(table.axis_start, table.axis_start + table.axis_count):
-            variable, loop = tree.axes[axis] if column == OUT else axes[axis, AXIS_VARIABLE], 0
-            while loop < count and draft[loop, records.VARIABLE] != variable:
-                loop += 1
-            if loop == count:
-                draft[loop, LEFT] = draft[loop, RIGHT] = draft[loop, OUT] = 0
-                draft[loop, records.VARIABLE], draft[loop, LENGTH] = variable, tree.variables[variable].states
-                draft[loop, _GROUP] = LANES
-                count += 1
-            draft[loop, column] = 1 if column == OUT else axes[axis, AXIS_STRIDE]
+    out = tree.tables[step.out]
+    for axis in range(out.axis_start, out.axis_start + out.axis_count):
+        axes[axis, AXIS_VARIABLE], axes[axis, AXIS_STRIDE] = tree.axes[axis], 1
+    for column, table in enumerate((step.left, step.right, step.out)):
+        count = add_loops(tree, axes, table, column, draft, count)
+    for loop in range(count):
+        draft[loop, _GROUP] = LANES
     return count
 
 

@@ -18,7 +18,6 @@ from ....runtime.atomics import atomic_max, atomic_min, atomic_read, atomic_swap
 from ....runtime.compiling import helper, inline_helper, kernel, vector_helper
 from . import records
 from .records import (
-    BLOCKS,
     EXPONENT,
     HIGH,
     LANES,

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from ....runtime.arithmetic import EXPONENT_UNIT, exceeds, power_of_two, split, times
 from ....runtime.arrays import Flags, Floats, Integers, Records
-from ....runtime.compiling import helper, kernel
+from ....runtime.compiling import kernel
+from .loops import add_loops
 from .propagation import locate, source_of
 from .records import (
-    AXIS_STRIDE,
-    AXIS_VARIABLE,
     EXPONENT,
     LANES,
     LEFT,
@@ -103,20 +102,6 @@ class Scaling(NamedTuple):
     exponent: Floats
 
 
-@helper
-def _add_loops(tree: Tree, layout: Layout, table: int, column: int, loops: Integers, count: int) -> int:
-    """Give the loops a table's strides in one column, adding a loop for each new variable. Returns how many."""
-    for axis in range(tree.tables[table].axis_start, tree.tables[table].axis_start + tree.tables[table].axis_count):
-        variable, loop = layout.axes[axis, AXIS_VARIABLE], 0
-        while loop < count and loops[loop, VARIABLE] != variable:
-            loop += 1
-        if loop == count:
-            loops[loop, LEFT] = loops[loop, RIGHT] = loops[loop, OUT] = 0
-            loops[loop, VARIABLE], loops[loop, LENGTH], count = variable, tree.variables[variable].states, count + 1
-        loops[loop, column] = layout.axes[axis, AXIS_STRIDE]
-    return count
-
-
 @kernel
 def read_derivatives(
     tree: Tree, layout: Layout, memory: Memory, by_root: Scaling, by_factor: Scaling, shift: Integers, out: Floats,
@@ -133,9 +118,9 @@ def read_derivatives(
         if factor == NONE or by_factor.mantissa[factor] == 0.0:
             continue
         loops[0, LENGTH], loops[0, LEFT], loops[0, RIGHT], loops[0, OUT] = 1, 0, 0, 0
-        count = _add_loops(tree, layout, table, OUT, loops, 0)
-        count = _add_loops(tree, layout, outward, LEFT, loops, count)
-        count = _add_loops(tree, layout, tree.counts[0].root, RIGHT, loops, count)
+        count = add_loops(tree, layout.axes, table, OUT, loops, 0)
+        count = add_loops(tree, layout.axes, outward, LEFT, loops, count)
+        count = add_loops(tree, layout.axes, tree.counts[0].root, RIGHT, loops, count)
         for loop in range(count):
             loops[loop, counter] = 0
         message, a = source_of(layout, memory, outward)
