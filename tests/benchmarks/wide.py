@@ -1,7 +1,7 @@
 """Models past the junction tree, on the UAI 2014 instances. Each part ends with its verdicts.
 
 wide         three instances exactly, in a process of at most 1 GB            about 1 minute
-tenth        the time that a tenth of the memory costs                        about 1 minute
+tenth        the time that a tenth of the memory costs, and the peak          about 1 minute
 dask         two workers beside one process                                   about 20 s
 proofs       most_probable on each MAP instance, beside toulbar2 alone        about 2 minutes
 search       best_found beside toulbar2, where nothing is proved              about 1 minute
@@ -18,6 +18,7 @@ import statistics
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ from wide_models import clique, hidden_mode, magnet
 import bishop8 as b8
 from bishop8.formats.reading import read_graph
 from bishop8.inference.approximate import importance
+from bishop8.inference.exact.footprint import record_bytes
 from bishop8.model.evaluation import log_weight
 from bishop8.model.evidence import resolve
 from bishop8.runtime.deadline import Deadline
@@ -105,27 +107,34 @@ def traced(job, *arguments, **settings):
 
 
 def tenth(paths):
-    print_header(
-        ["numba"], "Instance", "Memory, MB", "Whole, ms", "A tenth, ms", "Ratio", "Peak - limit, MB", "Matches"
-    )
+    """Both runs are timed warm. The floor is twice the records of the model, which no limit can take away."""
+    columns = "Memory, MB", "Whole, ms", "A tenth, ms", "Ratio", "Peak, MB", "Floor, MB", "Matches"
+    print_header(["numba"], "Instance", *columns)
     warm_up()
-    ratios, peaks, right = [], [], []
+    ratios, within_limit, within_rule, right = [], [], [], []
     for path in paths("mar_pr"):
         graph, evidence = load(path)
-        b8.infer(graph, evidence)
-        memory = traced(b8.infer, graph, evidence)[1]
-        whole = median_seconds(lambda _, g=graph, e=evidence: b8.infer(g, e), 0.1, 1)
-        seconds, found = timed(b8.infer, graph, evidence, memory_limit=memory / 10, time_limit=5)
-        ratios.append(np.inf if found is None else seconds / whole)
-        cells = "refused", "", "", ""
+        whole = partial(b8.infer, graph, evidence)
+        whole()  # compiles
+        memory, floor = traced(whole)[1], 2 * record_bytes(graph.flat())
+        sliced = partial(whole, memory_limit=memory / 10, time_limit=5)
+        found, ratio, peak = timed(sliced)[1], np.inf, 0
+        times = [median_seconds(lambda _, job=job: timed(job), 0.1, 1) for job in (whole, sliced)]
         if found is not None:
-            peaks.append(traced(b8.infer, graph, evidence, memory_limit=memory / 10, time_limit=5)[1] - memory / 10)
+            ratio, peak = times[1] / times[0], traced(sliced)[1]
             right.append(matches(found, path, graph))
-            cells = milliseconds(seconds), f"{ratios[-1]:.1f}", f"{peaks[-1] / 1e6:+.1f}", right[-1]
-        print_row(path.stem, f"{memory / 1e6:.1f}", milliseconds(whole), *cells)
+        ratios.append(ratio)
+        within_limit.append(peak <= memory / 10)
+        within_rule.append(peak <= max(memory / 10, floor))
+        sizes, outcome = [f"{size / 1e6:.1f}" for size in (peak, floor)], "refused" if found is None else right[-1]
+        print_row(path.stem, f"{memory / 1e6:.1f}", *map(milliseconds, times), f"{ratio:.1f}", *sizes, outcome)
     median = statistics.median(ratios)
     verdict(f"the median ratio, {median:.1f} with refusals as infinite, is at most 4", median <= 4 and all(right))
-    print(f"\nWith the planner's own records, the peak passes the limit by at most {max(0, *peaks) / 1e6:.1f} MB.")
+    verdict("the peak stays within the limit, or within the floor where that is higher", all(within_rule))
+    kept = np.compress(within_limit, ratios)
+    print(
+        f"\nThe peak is within the limit itself on {len(kept)} of {len(ratios)}. Their median: {np.median(kept):.1f}."
+    )
 
 
 def dask(paths):
@@ -184,15 +193,19 @@ def proofs(paths):
 
 
 def search(paths):
-    print_header(["pytoulbar2"], "Instance", "Published", "toulbar2", "best_found", "Its bound", "Seconds")
+    """A kernel is compiled when it is first needed, once for an installation, and `time_limit` leaves that out."""
+    columns = "Published", "toulbar2", "best_found", "Its bound", "Seconds", "Of those, compiling"
+    print_header(["pytoulbar2"], "Instance", *columns)
     b8.best_found(clique(60), time_limit=0.2)
-    rows = []
+    rows, searched = [], []
     for path in paths("map", "Grids_26", "ObjectDetection_11", "wcsp_15"):
         graph, evidence = load(path)
         peer, known = value_of(apart(toulbar2_alone, path)[0], graph, evidence), published_value(path, graph, evidence)
-        seconds, found = timed(b8.best_found, graph, evidence, time_limit=10)
+        clock, (seconds, found) = Deadline(0), timed(b8.best_found, graph, evidence, time_limit=10)
+        searched.append(min(clock.spent, seconds))
         rows.append(row := (known, peer, found.log_value, found.log_upper_bound))
-        print_row(path.stem, *(f"{value:.3f}" for value in row), f"{seconds:.1f}")
+        print_row(path.stem, *(f"{value:.3f}" for value in row), f"{seconds:.1f}", f"{seconds - searched[-1]:.1f}")
+    verdict("each search ends within 5% of its time limit", max(searched) <= 10.5)
     verdict("never worse than toulbar2", all(ours >= peer - 1e-6 for _, peer, ours, _ in rows))
     verdict("within 0.5% of the published value", all(ours >= known - 0.005 * abs(known) for known, _, ours, _ in rows))
 

@@ -1,6 +1,7 @@
 """Exact answers about a narrow block of variables, with all the others held at given states."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from ...model.flat import FlatModel
 from ...runtime.arrays import Flags, Integers
 from ...runtime.deadline import Deadline
 from ..exact.calibration import Calibration
-from ..exact.program import Program
-from ..exact.slicing import memory_of, tree_along, work_of
+from ..exact.program import PlanTooLargeError, Program
+from ..exact.slicing import tree_along, work_of
 from ..exact.tree import Question
 
 
@@ -19,8 +20,10 @@ def block_program(
 ) -> Program | None:
     """None if the block takes more multiplications or memory than that. There is room left for wide numbers."""
     tree = tree_along(model.shapes, Question(~is_free, stages=stages), None, ceiling=10 * work)
-    fits = work_of(tree) <= work and memory_of(tree, memory_limit / 2) <= memory_limit / 2
-    return Program(tree, memory_limit) if fits else None
+    with suppress(PlanTooLargeError):
+        if work_of(tree) <= work and (program := Program(tree, memory_limit)).memory <= memory_limit / 2:
+            return program
+    return None
 
 
 def largest_block(

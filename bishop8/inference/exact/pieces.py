@@ -15,16 +15,19 @@ from ...graphs.ordering import CEILING, completed
 from ...model.layout import NO_CHILD, Shapes
 from ...model.variables import starts_of
 from ...runtime.arrays import Flags, Floats, Integers
+from ...runtime.compiling import kernel
+from .choosing import COST_OF_STEP
+from .footprint import table_bytes
 from .kernels.records import NONE
 from .slicing import (
-    COST_OF_STEP,
     HOPELESS,
     SECONDS_PER_MULTIPLICATION,
     Slicing,
     annealed,
-    memory_of,
+    seconds_per_try,
     slice_tree,
     tree_along,
+    with_fixed,
     work_of,
 )
 from .tree import BYTES_PER_ENTRY, JoinTree, Question
@@ -32,6 +35,7 @@ from .tree import BYTES_PER_ENTRY, JoinTree, Question
 # The search takes at most this share of the best plan's time and of the time allowed, and at most so many seconds.
 _SEARCH_SHARE, _LONGEST_SEARCH = 0.2, 120.0
 _HOT = 1.5
+_WASTEFUL = 10  # times the work without slices
 # After so many seconds, a search that is off by this factor stops.
 _GIVING_UP = (0.3, HOPELESS), (1.2, 30)
 # The rest of the memory is for the messages between pieces, which have copies and sums.
@@ -82,27 +86,47 @@ class Division:
 
 
 def plan_division(
-    shapes: Shapes, question: Question, memory_limit: float, seconds: float, hint: Integers | None = None
+    shapes: Shapes, question: Question, table_limit: float, seconds: float, hint: Integers | None = None
 ) -> Division:
     """The quickest plan found for a job that may take `seconds`. Each round of the search is twice the last."""
-    whole = tree_along(shapes, question, hint)
-    if work_of(whole) * SECONDS_PER_MULTIPLICATION > 1:  # on a long grid, no local rule or move finds the sweep
-        sweep = completed(whole.elimination.order[:0], shapes, whole.stages)
-        whole = min(whole, tree_along(shapes, question, sweep, ceiling=min(work_of(whole), CEILING)), key=work_of)
-    best = _Divider(whole, memory_limit, seconds).division()
-    spent, effort, seed = 0.0, max(0.02, 5e-5 * whole.counts.inward_steps), 1
-    while whole.elimination.finished and spent + effort < min(
-        _SEARCH_SHARE * min(best.seconds, seconds), _LONGEST_SEARCH
-    ):
+
+    def divided(tree: JoinTree, effort: float = 0.0, seed: int = 0) -> Division:
+        return _Divider(tree, table_limit, seconds, effort, seed).division()
+
+    def budget() -> float:
+        return min(_SEARCH_SHARE * min(best.seconds, seconds), _LONGEST_SEARCH)
+
+    best = divided(_least_work(shapes, question, hint))
+    least_work, least = work_of(best.whole), 2 * seconds_per_try(best.whole)
+    # A sweep spreads its memory over many tables that share few variables. A plain greedy tree may slice far better.
+    if budget() > least and best.seconds > _WASTEFUL * least_work * SECONDS_PER_MULTIPLICATION:
+        best = min(
+            best, divided(tree_along(shapes, question, None)), key=lambda one: one.seconds if one.fits else np.inf
+        )
+    whole, spent, seed = best.whole, 0.0, 1
+    may_restart = work_of(whole) <= least_work
+    # The first round goes over the tree often enough to tell, unless that is more than the budget.
+    effort = max(min(max(0.02, 5e-5 * whole.counts.inward_steps), budget()), least)
+    while whole.elimination.finished and spent + effort <= budget():
         if any(spent > patience and best.seconds > gap * seconds for patience, gap in _GIVING_UP):
             break
-        if seed % 3 == 1:
+        if seed % 3 == 1 and may_restart and effort > 2 * least:
             whole = min(whole, tree_along(shapes, question, whole.elimination.order, effort / 4), key=work_of)
         whole = annealed(whole, effort / 2, _HOT, seed)
-        found = _Divider(whole, memory_limit, seconds, effort / 2, seed).division()
-        best = min(found, best, key=lambda division: (not division.fits, division.seconds))
+        best = replace(best, whole=whole)  # only one tree is kept
+        best = min(divided(whole, effort / 2, seed), best, key=lambda division: (not division.fits, division.seconds))
         spent, effort, seed = spent + effort, 2 * effort, seed + 1
-    return best if best.is_whole and best.fits else replace(best, whole=whole)
+    if best.is_whole and best.fits and best.top.order is not whole.elimination.order:
+        return replace(best, whole=tree_along(shapes, question, best.top.order))
+    return best
+
+
+def _least_work(shapes: Shapes, question: Question, hint: Integers | None) -> JoinTree:
+    tree = tree_along(shapes, question, hint)
+    if work_of(tree) * SECONDS_PER_MULTIPLICATION <= 1:
+        return tree
+    sweep = completed(tree.elimination.order[:0], shapes, tree.stages)  # on a long grid, no local rule finds it
+    return min(tree, tree_along(shapes, question, sweep, ceiling=min(work_of(tree), CEILING)), key=work_of)
 
 
 def question_of(piece: Piece, own: Flags, question: Question, factor_count: int) -> Question:
@@ -126,24 +150,22 @@ def own_variables(whole: JoinTree, scope: Integers, is_top: bool) -> Flags:
 
 
 class _Divider:
-    def __init__(
-        self, whole: JoinTree, memory_limit: float, seconds: float, effort: float = 0.0, seed: int = 0
-    ) -> None:
-        self.whole, self.memory_limit, self.seconds, self.effort, self.seed = whole, memory_limit, seconds, effort, seed
-        self.room = (1 - SHARE_FOR_RUNS) * memory_limit / _BYTES_PER_MESSAGE_ENTRY  # entries left for messages
+    def __init__(self, whole: JoinTree, table_limit: float, seconds: float, effort: float = 0.0, seed: int = 0) -> None:
+        self.whole, self.table_limit, self.seconds, self.effort, self.seed = whole, table_limit, seconds, effort, seed
+        self.room = (1 - SHARE_FOR_RUNS) * table_limit / _BYTES_PER_MESSAGE_ENTRY  # entries left for messages
         # A maximum's slices are compared, not added, so it stays in one piece.
         self.may_cut = whole.question.stages is None and whole.elimination.finished
 
     def division(self) -> Division:
         whole = self.whole
         top = Piece(list(range(len(whole.shapes.child))), [], whole.question.joint, whole.elimination.order)
-        if memory_of(whole, self.memory_limit) <= self.memory_limit:
-            return Division(whole, top._replace(seconds=Slicing((), whole, True).seconds))
+        if table_bytes(whole, self.table_limit) <= self.table_limit:
+            return Division(whole, top._replace(seconds=Slicing.of((), whole, True).seconds))
         return Division(whole, self._sliced(_cut(top, whole, self._waists() if self.may_cut else []), True))
 
     def _waists(self) -> list[int]:
         """The smallest tables that have much memory on both sides of them."""
-        tree, limit = self.whole, SHARE_FOR_RUNS * self.memory_limit / BYTES_PER_ENTRY
+        tree, limit = self.whole, SHARE_FOR_RUNS * self.table_limit / BYTES_PER_ENTRY
         size, cuts = tree.tables["size"], list[int]()
         while len(cuts) < _MOST_CUTS:
             behind, piece = _add_up(tree, size, cuts), _owners(tree, cuts)
@@ -156,37 +178,38 @@ class _Divider:
         return cuts
 
     def _sliced(self, piece: Piece, is_top: bool) -> Piece:
-        whole, start = self.whole, self.whole.shapes.scope_start
         piece = piece._replace(below=[self._sliced(each, False) for each in piece.below])
-        tree = whole
+        tree = whole = self.whole
         if piece.below or not is_top:
+            links, start = whole.shapes.scope.tolist(), whole.shapes.scope_start.tolist()
             scopes = [each.scope for each in piece.below]
-            scopes += [whole.shapes.scope[start[factor] : start[factor + 1]].tolist() for factor in piece.factors]
+            scopes += [links[start[factor] : start[factor + 1]] for factor in piece.factors]
             scopes += [piece.scope] * (not is_top and whole.question.marginals is not None)  # the message from above
             scope, arity = np.fromiter(chain(*scopes), np.int64), np.array(list(map(len, scopes)), np.int64)
             shapes = Shapes(whole.shapes.cardinalities, starts_of(arity), scope, np.full(len(scopes), NO_CHILD))
             question = question_of(piece, own_variables(whole, scope, is_top), whole.question, len(scopes))
             tree = tree_along(shapes, question, piece.order)
         effort = self.effort * min(tree.counts.work / whole.counts.work, 1) if self.effort else 0.0
-        found = slice_tree(tree, SHARE_FOR_RUNS * self.memory_limit, self.seconds, effort, self.seed)
-        piece, seconds = piece._replace(order=found.tree.elimination.order), found.seconds
-        if self.may_cut and found.fits and found.count > 2:
-            branches, share = self._branches(found, len(piece.below), len(piece.factors))
-            piece, seconds = _cut(piece, found.tree, branches), seconds * (1 - share + 2 * share / found.count)
+        found = slice_tree(tree, SHARE_FOR_RUNS * self.table_limit, self.seconds, effort, self.seed)
+        piece, seconds = piece._replace(order=found.order), found.seconds
+        if self.may_cut and found.fits and found.slices > 2 and seconds > _COST_OF_BRANCH * SECONDS_PER_MULTIPLICATION:
+            tree = with_fixed(tree, found.sliced, found.order)
+            branches, share = self._branches(tree, found, len(piece.below), len(piece.factors))
+            piece, seconds = _cut(piece, tree, branches), seconds * (1 - share + 2 * share / found.slices)
         # A piece below the top runs inward once more, to make its message.
         seconds *= 1 if is_top or whole.question.marginals is None else 4 / 3
-        return piece._replace(sliced=found.sliced, slices=found.count, seconds=seconds, fits=found.fits)
+        return piece._replace(sliced=found.sliced, slices=found.slices, seconds=seconds, fits=found.fits)
 
-    def _branches(self, slicing: Slicing, messages: int, factors: int) -> tuple[list[int], float]:
+    def _branches(self, tree: JoinTree, slicing: Slicing, messages: int, factors: int) -> tuple[list[int], float]:
         """The largest branches that no slice changes and that are worth setting apart, and their share of the work."""
-        tree, size = slicing.tree, slicing.tree.tables["size"]
+        size = tree.tables["size"]
         varies = np.diff(
             starts_of(np.isin(tree.shapes.scope, slicing.sliced).astype(np.int64))[tree.shapes.scope_start]
         )
         varies[messages + factors :] = 1  # the message from above stays here
         varying = _add_up(tree, np.append(varies, 0)[tree.tables["factor"]])
         work = _add_up(tree, np.append(tree.steps["work"] + COST_OF_STEP, 0)[tree.tables["producer"]])
-        saved = (work - _COST_PER_SLICE - _COST_PER_ENTRY * size) * float(slicing.count - 2)
+        saved = (work - _COST_PER_SLICE - _COST_PER_ENTRY * size) * float(slicing.slices - 2)
         is_open, cuts = (varying == 0) & (saved > _COST_OF_BRANCH), list[int]()
         while len(cuts) < _MOST_CUTS and (is_open := is_open & (size <= self.room / 2)).any():
             cuts.append(int(np.where(is_open, work, 0).argmax()))
@@ -194,20 +217,39 @@ class _Divider:
         return cuts, float(work[cuts].sum() / work[tree.root])
 
 
+def _inward(tree: JoinTree, cuts: Sequence[int]) -> tuple[Integers, Flags]:
+    """The two inputs and the result of each step on the way in, and which tables are cut."""
+    steps, is_cut = tree.steps[: tree.counts.inward_steps], np.zeros(len(tree.tables), bool)
+    is_cut[list(cuts)] = True
+    return np.stack([steps["left"], steps["right"], steps["out"]], 1), is_cut
+
+
+@kernel
+def _pass_in(steps: Integers, is_cut: Flags, totals: Floats) -> None:
+    for step in range(len(steps)):
+        for side in range(2):
+            totals[steps[step, 2]] += 0.0 if is_cut[steps[step, side]] else totals[steps[step, side]]
+
+
+@kernel
+def _pass_out(steps: Integers, is_cut: Flags, owner: Integers) -> None:
+    for step in range(len(steps) - 1, -1, -1):
+        for side in range(2):
+            owner[steps[step, side]] = steps[step, side] if is_cut[steps[step, side]] else owner[steps[step, 2]]
+
+
 def _add_up(tree: JoinTree, amounts: Floats, cuts: Sequence[int] = ()) -> Floats:
     """For each table on the way in, the sum over it and all behind it, as far as the cuts."""
-    totals, is_cut = amounts.tolist(), set(cuts)
-    for left, right, out, *_ in tree.steps[: tree.counts.inward_steps].tolist():
-        totals[out] += totals[left] * (left not in is_cut) + totals[right] * (right not in is_cut)
+    totals = amounts.astype(float)
+    _pass_in(*_inward(tree, cuts), totals)
     return np.where(tree.tables["producer"] < tree.counts.inward_steps, totals, 0)
 
 
 def _owners(tree: JoinTree, cuts: Sequence[int]) -> Integers:
     """For each table, the first cut on its way to the root, or else the root."""
-    owner, is_cut = [tree.root] * len(tree.tables), set(cuts)
-    for left, right, out, *_ in tree.steps[: tree.counts.inward_steps][::-1].tolist():
-        owner[left], owner[right] = left if left in is_cut else owner[out], right if right in is_cut else owner[out]
-    return np.array(owner)
+    owner = np.full(len(tree.tables), tree.root)
+    _pass_out(*_inward(tree, cuts), owner)
+    return owner
 
 
 def _cut(piece: Piece, tree: JoinTree, cuts: list[int]) -> Piece:

@@ -1,12 +1,11 @@
 """Running a divided tree: the slices of each piece are added up, and messages pass between the pieces (8.66)."""
 
-from collections.abc import Generator, Iterator
+import math
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from contextvars import copy_context
 from dataclasses import dataclass, field
-from functools import reduce
-from itertools import compress, islice
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,30 +18,75 @@ from ...runtime.arrays import Floats
 from ...runtime.deadline import Deadline
 from .calibration import Calibration, Table
 from .cluster import Cluster
+from .footprint import program_within
 from .kernels.records import ONE
-from .marginals import joint, marginals
+from .marginals import marginals
 from .maxima import maximiser
 from .pieces import Division, Piece, own_variables, question_of
 from .program import Program
 from .slicing import tree_along
 from .tree import Question
 
-_MOST_BATCHES = 128
+# A batch is a task for a worker, and a step of progress. Each costs a copy of the whole answer.
+_FEWEST_BATCHES, _MOST_BATCHES, _SECONDS_PER_BATCH = 4, 128, 0.02
 
 
 class OutOfTimeError(Exception):
     """The slices would end after their deadline."""
 
 
-class _Total(NamedTuple):
+# Numbers for a part of an array: where they go, and what they are.
+_Part = tuple[Any, Floats]
+
+
+@dataclass
+class _Total:
     """Of some slices: ln of their weight, their answer, and ln of the message that they send to each piece below."""
 
-    log_weight: float
+    question: Question
     answer: Floats  # marginals, ln of a joint, or a maximiser
     returned: list[Floats]
+    unit: float = -math.inf  # ln of the largest weight so far. The answer is a sum of weights over that one
+    weight: float = 0.0
 
+    @property
+    def log_weight(self) -> float:
+        return self.unit + math.log(self.weight) if self.weight else -math.inf
 
-_NOTHING = _Total(-np.inf, np.zeros(0), [])
+    def add(self, unit: float, weight: float, answer: _Part, returned: Iterable[_Part]) -> None:
+        """A slice touches only its own part of each array."""
+        (place, numbers), in_logs = answer, self.question.marginals is None
+        if self.question.stages is not None:
+            if unit > self.unit:
+                self.unit, self.weight, self.answer = unit, weight, numbers
+            return
+        if unit > self.unit:
+            change, self.unit = self.unit - unit, unit
+            self.weight *= math.exp(change)
+            if in_logs:
+                self.answer += change
+            else:
+                self.answer *= math.exp(change)
+        gap = unit - self.unit
+        self.weight += weight * math.exp(gap)
+        if in_logs:
+            self.answer[place] = np.logaddexp(self.answer[place], numbers + gap)
+        else:
+            self.answer += numbers * math.exp(gap)
+        for message, (place, logs) in zip(self.returned, returned, strict=True):
+            message[place] = np.logaddexp(message[place], logs)
+
+    def include(self, other: "_Total") -> None:
+        if other.weight:
+            self.add(other.unit, other.weight, (..., other.answer), [(..., logs) for logs in other.returned])
+
+    def normalised(self) -> "_Total":
+        if self.weight and self.question.stages is None:
+            if self.question.marginals is None:
+                self.answer -= math.log(self.weight)
+            else:
+                self.answer /= self.weight
+        return self
 
 
 @dataclass(frozen=True)
@@ -54,44 +98,47 @@ class _Slices:
     sliced: tuple[int, ...]
     scopes: list[tuple[int, ...]]  # of the messages from below, which are the first factors
 
-    def __call__(self, numbers: range) -> _Total:
-        return reduce(self.add, self.each(numbers), _NOTHING)
+    def nothing(self) -> _Total:
+        question, known = self.program.tree.question, self.model.variables
 
-    def each(self, numbers: range) -> Iterator[_Total]:
-        states, workspace = np.zeros(len(self.model.variables), np.int64), None
+        def zeros(scope: tuple[int, ...]) -> Floats:
+            return np.full(known.cardinalities[list(scope)], -np.inf)
+
+        if question.marginals is None:
+            return _Total(question, zeros(question.joint), [])
+        return _Total(question, np.zeros(known.state_start[-1]), list(map(zeros, self.scopes)))
+
+    def __call__(self, numbers: range, spare: list[Floats] | None = None) -> _Total:
+        """`spare` keeps the workspace from one call to the next."""
+        total, states, spare = (
+            self.nothing(),
+            np.zeros(len(self.model.variables), np.int64),
+            [] if spare is None else spare,
+        )
         for number in numbers:
             for variable in self.sliced:
                 number, states[variable] = divmod(number, int(self.model.variables.cardinalities[variable]))
-            held = 0 if workspace is None else workspace.nbytes
+            workspace, held = (spare[0], spare[0].nbytes) if spare else (None, 0)
             run = Calibration(self.program, self.model.tables, self.model.potentials, states, None, workspace, held)
-            total = self._read(run)
-            workspace = run.memory.workspace if run.memory.workspace.itemsize == 8 else None
-            del run
-            yield total
+            self._read(run, total)
+            spare[:] = [run.memory.workspace] if run.memory.workspace.itemsize == 8 else []
+            del run, workspace
+        return total
 
-    def _read(self, run: Calibration) -> _Total:
-        log_weight, question = log_sum(_unscaled(run.root).ravel(), 0).item(), run.tree.question
+    def _read(self, run: Calibration, total: _Total) -> None:
+        root, question = run.root, run.tree.question
+        log_weight = (log_sum(_unscaled(root).ravel(), 0) if root.variables else _unscaled(root)).item()
         if log_weight == -np.inf:
-            return _NOTHING
-        if question.marginals is None:
-            return _Total(log_weight, joint(run, log=True) if question.stages is None else maximiser(run), [])
-        returned = [
-            _unscaled(_placed(run.outward(table), scope, run)) for table, scope in enumerate(self.scopes, ONE + 1)
-        ]
-        return _Total(log_weight, marginals(run, self.model.variables.state_start), returned)
-
-    def add(self, one: _Total, other: _Total) -> _Total:
-        question = self.program.tree.question
-        if question.stages is not None or -np.inf in (one.log_weight, other.log_weight):
-            return other if other.log_weight > one.log_weight else one
-        gap = one.log_weight - other.log_weight
-        first, second = -np.logaddexp(0, [-gap, gap])  # ln of their shares
-        if question.marginals is None:
-            answer = np.logaddexp(one.answer + first, other.answer + second)
+            return
+        if question.stages is not None:
+            total.add(log_weight, 1.0, (..., maximiser(run)), [])
+        elif question.marginals is None:
+            place, table = _placed(root, question.joint, run)
+            total.add(log_weight, 1.0, (place, arithmetic.log_proportions(table.numbers)), [])
         else:
-            answer = one.answer * np.exp(first) + other.answer * np.exp(second)
-        returned = list(map(np.logaddexp, one.returned, other.returned))
-        return _Total(np.logaddexp(one.log_weight, other.log_weight), answer, returned)
+            returned = (_placed(run.outward(table), scope, run) for table, scope in enumerate(self.scopes, ONE + 1))
+            found = marginals(run, self.model.variables.state_start)
+            total.add(log_weight, 1.0, (..., found), ((place, _unscaled(table)) for place, table in returned))
 
 
 def _unscaled(table: Table) -> Floats:
@@ -99,20 +146,18 @@ def _unscaled(table: Table) -> Floats:
     return table._replace(log_scale=0.0).logs()
 
 
-def _placed(table: Table, scope: tuple[int, ...], run: Calibration) -> Table:
-    """A table of one slice over a whole scope. It is zero at the other states of the sliced variables."""
-    is_sliced = run.tree.question.observed[list(scope)]
-    numbers = np.zeros(run.tree.shapes.cardinalities[list(scope)], table.numbers.dtype)
-    place = tuple(run.states[v] if fixed else slice(None) for v, fixed in zip(scope, is_sliced, strict=True))
-    numbers[place] = table.over(list(compress(scope, ~is_sliced))).numbers
-    return table._replace(variables=list(scope), numbers=numbers)
+def _placed(table: Table, scope: tuple[int, ...], run: Calibration) -> tuple[Any, Table]:
+    """Where a table of one slice lies in an array over a whole scope, and the table with its axes to match."""
+    is_fixed = run.tree.question.observed
+    place = tuple(run.states[v] if is_fixed[v] else slice(None) for v in scope)
+    return place, table.over([v for v in scope if not is_fixed[v]])
 
 
 @dataclass
 class _Run:
     model: FlatModel
     division: Division
-    memory_limit: float
+    table_limit: float
     cluster: Cluster | None
     deadline: Deadline | None
     messages: dict[int, Floats] = field(default_factory=dict)  # ln of each piece's, normalised, by its id
@@ -153,14 +198,14 @@ class _Run:
 
     def _add_up(self, piece: Piece, part: FlatModel, question: Question, share: float) -> _Total:
         """The batches and their order are the same with or without a cluster, and so is every bit of the sum."""
-        tree, limit = self.division.whole, self.memory_limit
+        tree, limit = self.division.whole, self.table_limit
         if not self.division.is_whole:
             own = own_variables(tree, part.scope, piece is self.division.top)
             tree = tree_along(part.shapes, question_of(piece, own, question, part.factor_count), piece.order)
-        slices = _Slices(part, Program(tree, limit), piece.sliced, [each.scope for each in piece.below])
-        size = -(-piece.slices // _MOST_BATCHES)
+        slices = _Slices(part, program_within(tree, limit), piece.sliced, [each.scope for each in piece.below])
+        size = -(-piece.slices // int(np.clip(piece.seconds / _SECONDS_PER_BATCH, _FEWEST_BATCHES, _MOST_BATCHES)))
         batches = [range(first, min(first + size, piece.slices)) for first in range(0, piece.slices, size)]
-        step, total = share * piece.seconds / len(batches), _NOTHING
+        step, total = share * piece.seconds / len(batches), slices.nothing()
 
         def relay(activity: str, fraction: float | None) -> None:
             if fraction is None:
@@ -169,17 +214,18 @@ class _Run:
                 self._report(step * fraction / size)
 
         def here() -> Generator[_Total, None, None]:
-            each, outside = slices.each(range(piece.slices)), copy_context()  # which has the caller's listener
+            spare, outside = list[Floats](), copy_context()  # which has the caller's listener
             for batch in batches:
                 with progress.listening(lambda activity, fraction: outside.run(relay, activity, fraction)):
-                    found = reduce(slices.add, islice(each, len(batch)), _NOTHING)
+                    found = slices(batch, spare)
                 yield found
 
         with closing(self.cluster.map(slices, batches) if self.cluster and piece.sliced else here()) as totals:
             for found in totals:
-                total, self.done = slices.add(total, found), self.done + step
+                total.include(found)
+                self.done += step
                 self._report(0.0)
-        return total
+        return total.normalised()
 
     def _report(self, more: float) -> None:
         fraction = self.shown = min(max(self.shown, (self.done + more) / self.division.seconds), 1.0)
@@ -191,11 +237,11 @@ class _Run:
 
 
 def run_division(
-    model: FlatModel, division: Division, memory_limit: float, cluster: Cluster | None = None,
+    model: FlatModel, division: Division, table_limit: float, cluster: Cluster | None = None,
     deadline: Deadline | None = None,
 ) -> tuple[float, Floats]:  # fmt: skip
     """ln Z, and the marginals, ln of the joint, or the maximiser that the question asks for. ln Z may be -inf."""
-    run, question = _Run(model, division, memory_limit, cluster, deadline), division.whole.question
+    run, question = _Run(model, division, table_limit, cluster, deadline), division.whole.question
     total = run.inward(division.top, question, 1.0)
     if total.log_weight == -np.inf:
         return -np.inf, total.answer

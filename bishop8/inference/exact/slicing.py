@@ -6,52 +6,52 @@ It counts steps and never reads a clock, so it gives the same plan everywhere.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from ...graphs.greedy import ABSENT, FIRST, KEPT, SECOND
+from ...graphs.greedy import ABSENT, KEPT
 from ...graphs.ordering import CEILING
 from ...model.layout import Shapes
 from ...runtime import progress
 from ...runtime.arrays import Integers
 from .annealing import MOVES_PER_SECOND, annealed_order
-from .kernels.records import NONE
+from .choosing import COST_OF_STEP, MOST_SLICES, choose
+from .footprint import table_bytes
 from .planning import tree_of_shapes
-from .program import PlanTooLargeError, Program
-from .tree import JoinTree, Question
+from .tree import BYTES_PER_ENTRY, JoinTree, Question
 
 # What one core of an ordinary machine takes.
 SECONDS_PER_MULTIPLICATION = 1e-9
-COST_OF_STEP, _COST_OF_RUN = 300, 1e5  # in multiplications
+_COST_OF_RUN = 1e5  # in multiplications
 _EFFORT_PER_SECOND = 6e7
+# To fix some variables, join the tree again and look it over, which each try of the search does about twice.
+_SECONDS_PER_TREE, _SECONDS_PER_STEP = 3e-4, 5e-7
 # No search closes a wider gap between the time needed and the time allowed.
 HOPELESS = 1e4
-# A program's own records take at least this much, however small its tables.
-_BYTES_PER_STEP = 200
-_RETRIES, _WARM = 6, 3.0
-_MOST_SLICES = 2.0**60
+_MOST_RETRIES, _MOST_ROUNDS, _WARM = 6, 8, 3.0
 
 
-@dataclass(frozen=True)
-class Slicing:
-    """The variables to fix, and the tree of one slice. Unless it `fits`, more would be needed."""
+class Slicing(NamedTuple):
+    """The variables to fix, and the order for one slice. Unless it `fits`, more would be needed."""
 
     sliced: tuple[int, ...]
-    tree: JoinTree
+    order: Integers
+    slices: int
+    seconds: float  # an estimate, for one core
     fits: bool
 
-    @cached_property
-    def count(self) -> int:
-        return math.prod(self.tree.shapes.cardinalities[list(self.sliced)].tolist())
+    @classmethod
+    def of(cls, sliced: tuple[int, ...], tree: JoinTree, fits: bool) -> "Slicing":
+        count = math.prod(tree.shapes.cardinalities[list(sliced)].tolist())
+        work = tree.counts.work if tree.elimination.finished else tree.cost.operations
+        seconds = count * SECONDS_PER_MULTIPLICATION * (work + COST_OF_STEP * tree.counts.steps + _COST_OF_RUN)
+        return cls(sliced, tree.elimination.order, count, seconds, fits)
 
-    @cached_property
-    def seconds(self) -> float:
-        """An estimate, for one core."""
-        work = self.tree.counts.work if self.tree.elimination.finished else self.tree.cost.operations
-        return self.count * SECONDS_PER_MULTIPLICATION * (work + COST_OF_STEP * self.tree.counts.steps + _COST_OF_RUN)
+
+def seconds_per_try(tree: JoinTree) -> float:
+    """The least that is worth spending on reshaping a tree: twice what the joining before and after takes."""
+    return 4 * (_SECONDS_PER_TREE + _SECONDS_PER_STEP * tree.counts.steps)
 
 
 def tree_along(
@@ -76,81 +76,39 @@ def annealed(tree: JoinTree, seconds: float, hottest: float, seed: int) -> JoinT
     return min(tree, tree_along(tree.shapes, tree.question, order), key=work_of)
 
 
-def slice_tree(tree: JoinTree, memory_limit: float, seconds: float, effort: float = 0.0, seed: int = 0) -> Slicing:
-    """Slices for a job that may take `seconds`. With `effort`, some are then freed, in the hope of better ones."""
-    best = _fit((), tree, memory_limit, seconds, effort / 3, seed)
-    for turn in range(_RETRIES if effort and best.fits and best.sliced else 0):
-        kept = np.random.default_rng([seed, turn]).permutation(best.sliced)[2:].tolist()
-        freed = _with_fixed(tree, kept, best.tree.elimination.order)
-        again = _fit(tuple(kept), freed, memory_limit, seconds, effort * 2 / 3 / _RETRIES, seed + turn)
+def slice_tree(tree: JoinTree, table_limit: float, seconds: float, effort: float = 0.0, seed: int = 0) -> Slicing:
+    """Slices for a job that may take `seconds`. With much `effort`, some are then freed, in the hope of better ones."""
+    retries = min(int(effort / seconds_per_try(tree) / 6), _MOST_RETRIES)
+    first = effort / (1 + retries / 3)
+    best = _fit((), tree, table_limit, seconds, first, seed)
+    for turn in range(retries if best.fits and best.sliced else 0):
+        kept = tuple(np.random.default_rng([seed, turn]).permutation(best.sliced)[2:].tolist())
+        again = _fit(kept, with_fixed(tree, kept, best.order), table_limit, seconds, first / 3, seed + turn)
         best = again if again.fits and again.seconds < best.seconds else best
     return best
 
 
-def _with_fixed(tree: JoinTree, variables: Sequence[int], order: Integers) -> JoinTree:
+def with_fixed(tree: JoinTree, variables: Sequence[int], order: Integers) -> JoinTree:
     observed = tree.question.observed.copy()
     observed[list(variables)] = True
     return tree_along(tree.shapes, tree.question._replace(observed=observed), order)
 
 
 def _fit(
-    sliced: tuple[int, ...], tree: JoinTree, memory_limit: float, seconds: float, effort: float, seed: int
+    sliced: tuple[int, ...], tree: JoinTree, table_limit: float, seconds: float, effort: float, seed: int
 ) -> Slicing:
     """Fix more variables until the tree fits. With `effort`, a few at a time, reshaping the tree in between."""
-    while (needed := memory_of(tree, memory_limit)) > memory_limit:
+    while (needed := table_bytes(tree, table_limit)) > table_limit:
         progress.report("Planning")
-        failure = Slicing(sliced, tree, False)
-        is_hopeless = failure.seconds > HOPELESS * max(seconds, 1) or failure.count > _MOST_SLICES
-        if is_hopeless or not tree.elimination.finished or _BYTES_PER_STEP * tree.counts.steps > memory_limit:
+        failure = Slicing.of(sliced, tree, False)
+        is_hopeless = failure.seconds > HOPELESS * max(seconds, 1) or failure.slices > MOST_SLICES
+        if is_hopeless or not tree.elimination.finished or BYTES_PER_ENTRY * tree.counts.steps > table_limit:
             return failure
-        shrink = max(min(needed / memory_limit, 1e30), 1.1)
-        rounds = min(math.ceil(math.log(shrink, 3)), 8) if effort else 1
-        if not (more := _choose(tree, shrink ** (1 / rounds))):
+        shrink, tries = max(min(needed / table_limit, 1e30), 1.1), int(effort / seconds_per_try(tree))
+        rounds = max(min(math.ceil(math.log(shrink, 3)), _MOST_ROUNDS, tries), 1)
+        if not (more := choose(tree, shrink ** (1 / rounds))):
             return failure
-        tree = annealed(_with_fixed(tree, more, tree.elimination.order), effort / (rounds + 0.5), _WARM, seed)
-        sliced, effort = sliced + more, effort * (1 - 1 / (rounds + 0.5))
-    return Slicing(sliced, tree, True)
-
-
-def memory_of(tree: JoinTree, memory_limit: float) -> float:
-    """What the tree's program needs. Past the limit, a lower bound will do."""
-    if tree.cost.memory > memory_limit:
-        return tree.cost.memory
-    try:
-        program = Program(tree, memory_limit)
-    except PlanTooLargeError as refusal:
-        return max(refusal.cost.memory, 1.01 * memory_limit)
-    return program.memory
-
-
-def _choose(tree: JoinTree, shrink: float) -> tuple[int, ...]:
-    """Variables that divide the memory by `shrink`. Each in turn saves the most memory for the work that it adds."""
-    tables, steps, states = tree.tables, tree.steps, tree.shapes.cardinalities
-    axes, starts = tree.arrays.axes[: tree.counts.axes], np.append(tables["axis_start"], tree.counts.axes)
-    in_table = csr_array((np.ones(len(axes)), axes.copy(), starts), (len(tables), len(states)))
-    in_step = (in_table[steps["left"]] + in_table[steps["right"]]).sign().T.tocsr()
-    in_result, results = in_table[steps["out"]].T.tocsr(), tables[steps["out"]]
-    size, work, born = results["size"].copy(), steps["work"] + COST_OF_STEP, np.arange(len(steps))
-    dies = np.where(results["last_use"] == NONE, len(steps), results["last_use"] + 1)
-    # The slices of a maximum are compared, not added, so a variable that is summed inside it is never sliced.
-    is_open = tree.stages == (FIRST if tree.question.stages is None else SECOND)
-    chosen: list[int] = []
-    goal = None
-    while is_open.any():
-        held = np.cumsum(size - np.bincount(dies, size, len(steps) + 1)[:-1])
-        goal = held.max() / shrink if goal is None else goal
-        if held.max() <= goal:
-            break
-        at_peak = size * ((born <= held.argmax()) & (dies > held.argmax()))
-        saved = -np.log1p(-(in_result @ at_peak) / at_peak.sum() * (1 - 1 / states))
-        added = np.log(states - (in_step @ work) / work.sum() * (states - 1))
-        scores = is_open * saved / (added + 0.05 * np.log(states + 1))
-        if scores[best := int(scores.argmax())] <= 0:
-            break
-        for numbers, within in ((size, in_result), (work, in_step)):
-            numbers[within.indices[within.indptr[best] : within.indptr[best + 1]]] /= states[best]
-        is_open[best] = False
-        chosen.append(best)
-        if math.prod(states[chosen].tolist()) > _MOST_SLICES:
-            break
-    return tuple(chosen)
+        share = effort / (rounds + 0.5) if tries else 0.0
+        tree = with_fixed(tree, more, tree.elimination.order)
+        tree, sliced, effort = annealed(tree, share, _WARM, seed), sliced + more, effort - share
+    return Slicing.of(sliced, tree, True)

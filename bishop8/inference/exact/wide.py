@@ -10,18 +10,19 @@ from ...graphs.greedy import SECOND
 from ...model.evaluation import log_weight
 from ...model.evidence import Findings
 from ...model.flat import FlatModel
-from ...model.lowering import without_noisy_folds
+from ...model.lowering import as_tables, without_noisy_folds
 from ...runtime import memory
 from ...runtime.arrays import Floats, Integers
 from ...runtime.deadline import Deadline
 from ...runtime.wording import amount
 from . import toulbar2
 from .cluster import Cluster
+from .footprint import record_bytes, table_bytes
 from .narrowing import Narrowed, narrow
 from .pieces import Division, plan_division
 from .program import USE_APPROXIMATE, USE_BEST_FOUND, PlanTooLargeError
 from .slices import OutOfTimeError, run_division
-from .slicing import HOPELESS, memory_of
+from .slicing import HOPELESS
 from .tree import Question
 
 # A tree that takes less than this is not worth starting toulbar2 for.
@@ -40,7 +41,7 @@ class Job:
     memory_limit: float
     cluster: Cluster | None = None
     hint: Integers | None = None
-    room: float = 1.0  # the share of the memory that a plan may fill
+    room: float = 1.0  # the share of the `table_limit` that a plan may fill
     plan: Division = field(init=False)  # the latest
 
     @classmethod
@@ -50,16 +51,24 @@ class Job:
             limit = min(limit, cluster.memory)
         return cls(model, findings, narrow(model, findings, question), limit, cluster)
 
+    @property
+    def records(self) -> float:
+        return record_bytes(as_tables(self.model)[0])
+
+    @property
+    def table_limit(self) -> float:
+        return max(self.memory_limit - self.records, min(self.memory_limit, self.records))
+
     def prepare(self, seconds: float) -> "Job":
         """Make a plan, with the care that suits a job that may take this long."""
         shapes, question = self.narrowed.model.shapes, self.narrowed.question
-        self.plan = plan_division(shapes, question, self.room * self.memory_limit, seconds, self.hint)
+        self.plan = plan_division(shapes, question, self.room * self.table_limit, seconds, self.hint)
         if question.stages is not None and not self.plan.fits and not is_all_maximised(self.narrowed):
             # The sum is too large even for one setting of the rest. Their joint can be sliced, and then searched.
             asked = np.flatnonzero((question.stages == SECOND) & (shapes.cardinalities > 1))
             if np.log(shapes.cardinalities[asked]).sum() < np.log(self.memory_limit / _BYTES_PER_JOINT_ENTRY):
                 joint = Question(question.observed, joint=tuple(asked.tolist()))
-                plan = plan_division(shapes, joint, self.room * self.memory_limit, seconds)
+                plan = plan_division(shapes, joint, self.room * self.table_limit, seconds)
                 self.plan = plan if plan.fits else self.plan
         return self
 
@@ -74,11 +83,11 @@ class Job:
         """
         while self.plan.fits and (self.seconds <= seconds or (self.plan.is_whole and not deadline)):
             try:
-                log_z, found = run_division(self.narrowed.model, self.plan, self.memory_limit, self.cluster, deadline)
+                log_z, found = run_division(self.narrowed.model, self.plan, self.table_limit, self.cluster, deadline)
             except OutOfTimeError:
                 return None
             except PlanTooLargeError:  # wide numbers take twice the memory
-                self.room = 0.4 * self.room
+                self.room, self.hint = 0.4 * self.room, self.plan.whole.elimination.order
             else:
                 return self._in_original_states(log_z, found)
             self.prepare(seconds)
@@ -108,9 +117,9 @@ class Job:
         return "no slices are small enough"
 
     def refusal(self, time_limit: float, advice: str) -> PlanTooLargeError:
-        cost = replace(
-            self.plan.whole.cost, memory=memory_of(self.plan.whole, self.room * self.memory_limit) / self.room
-        )
+        whole = self.plan.whole
+        tables = table_bytes(whole, self.room * self.table_limit) / self.room
+        cost = replace(whole.cost, memory=tables + self.records * (tables > self.records))
         verdict = f"With a time_limit (--time-limit) of {time_limit:g} s, slicing does not help: {self.verdict()}."
         return PlanTooLargeError(cost.named(self.model.variables), self.memory_limit, f"{verdict} {advice}")
 

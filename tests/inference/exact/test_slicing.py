@@ -6,6 +6,7 @@ import pytest
 from wide_models import add_clique, clique, magnet, necklace
 
 import bishop8 as b8
+from bishop8.inference.exact.footprint import record_bytes
 from bishop8.inference.exact.planning import question_given
 from bishop8.inference.exact.slicing import annealed, tree_along
 from bishop8.inference.exact.wide import Job
@@ -50,6 +51,42 @@ def test_the_memory_stays_within_the_limit_and_progress_only_rises():
     assert (found.log_z, found[7][1]) == pytest.approx((log_z, chance), rel=1e-11)
     assert shown == sorted(shown)
     assert shown[-1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("share", [0.2, 1, 2])
+@pytest.mark.parametrize(
+    "make",
+    [lambda: necklace(3, 18), lambda: clique(20, strength=60), lambda: b8.image_model(np.tri(15, dtype=bool))],
+    ids=["pieces", "wide numbers", "grid"],
+)
+def test_the_peak_is_within_the_limit_or_twice_the_records(make, share):
+    floor = 2 * record_bytes((graph := make()).flat())
+    expected = b8.infer(graph)
+    assert b8.prepare(graph).cost.memory > share * floor / 2
+    assert_same(b8.infer(graph, memory_limit=share * floor), expected)  # and the kernels are loaded
+    tracemalloc.start()
+    try:
+        b8.infer(graph, memory_limit=share * floor)
+        assert tracemalloc.get_traced_memory()[1] <= max(share, 1) * floor
+    finally:
+        tracemalloc.stop()
+
+
+def test_records_past_the_limit_are_no_reason_to_slice_or_refuse():
+    graph = necklace(300, 3)
+    assert b8.prepare(graph).cost.memory > 1e5
+    assert job_for(graph, 1e5).prepare(60).plan.is_whole
+    assert_same(b8.infer(graph, memory_limit=1e5), b8.infer(graph))
+    with pytest.raises(b8.TooLargeError, match="no slices are small enough"):
+        b8.infer(graph, memory_limit=1e3)
+
+
+def test_a_grid_is_not_sliced_along_its_sweep():
+    graph = b8.image_model(np.tri(19, dtype=bool))
+    whole = b8.prepare(graph)
+    job = job_for(graph, whole.cost.memory / 10)
+    job.hint = np.arange(19 * 19)
+    assert job.prepare(5).seconds < 10e-9 * whole.cost.operations
 
 
 def test_loosely_joined_regions_cost_the_sum_of_their_slices():
