@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import pytest
 from awkward import cases
+from scipy.stats import binom
 
 import bishop8 as b8
-from bishop8.inference.approximate import importance, search
+from bishop8.inference.approximate import importance, search, ties
 from bishop8.inference.exact import pieces, programs, wide
 from bishop8.inference.exact.slicing import annealed, tree_along
 from bishop8.model.evidence import resolve
@@ -128,3 +129,25 @@ def test_samples_and_bounds_hold_the_truth(monkeypatch, bytes_per_entry):
             np.testing.assert_allclose(found.marginals[name], truth, atol=0.15)
             misses += list(abs(found.marginals[name] - truth) > 3 * found.stderr[name] + 1e-12)
     assert np.mean(misses) < 0.1
+
+
+@pytest.mark.parametrize("is_lowered", [False, True], ids=["as given", "in tables and pruned"])
+def test_gibbs_sampling_in_one_block_is_exact(monkeypatch, is_lowered):
+    buckets, calls = ties._buckets, itertools.count()
+
+    def perhaps_refused(*arguments):
+        if is_lowered and next(calls) % 2 == 0:
+            raise ties._TooWideError
+        return buckets(*arguments)
+
+    monkeypatch.setattr(ties, "_buckets", perhaps_refused)
+    monkeypatch.setattr(ties, "connected_components", lambda links, _: (1, np.zeros(links.shape[0], int)))
+    for number, case in enumerate(cases(100, seed=165)):
+        if not case.is_possible:
+            with pytest.raises(b8.ImpossibleEvidenceError):
+                b8.sample(case.graph, 1, case.evidence, method="gibbs")
+            continue
+        rows = b8.sample(case.graph, 2000, case.evidence, number, method="gibbs", burn_in=0)
+        counts, chances = np.zeros(case.weights().shape), case.posterior(case.names)
+        np.add.at(counts, tuple(rows.iloc[:, at].cat.codes for at in range(len(case.names))), 1)
+        assert min(binom.cdf(counts, 2000, chances).min(), binom.sf(counts - 1, 2000, chances).min()) > 1e-9

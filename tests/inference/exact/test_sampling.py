@@ -50,14 +50,11 @@ def test_gibbs_sampling_is_not_trapped_by_a_deterministic_node(evidence):
         assert (rows[name] == "yes").mean() == pytest.approx(exact[name]["yes"], abs=0.015)
 
 
-def test_gibbs_sampling_refuses_a_block_too_large_and_needs_none_for_a_leaky_or():
+def test_gibbs_sampling_needs_no_block_for_a_leaky_or():
     graph = b8.FactorGraph()
     graph.add_factor(range(40), b8.NoisyOr([0.1] * 39, leak=0.01))
     graph.add_factors(np.arange(39)[:, None], [0.5, 0.5])
     assert b8.sample(graph, 500, {39: 1}, 0, method="gibbs")[0].astype(int).mean() == pytest.approx(0.5, abs=0.1)
-    graph.add_factor(range(40), b8.Parity())
-    with pytest.raises(b8.TooLargeError, match="Zeros in the tables tie"):
-        b8.sample(graph, 1, method="gibbs")
 
 
 def test_ancestral_sampling_needs_no_junction_tree():
