@@ -101,11 +101,10 @@ def _survey(part: Part, columns: Sequence[Hashable], most: int | None = 10 * MOS
         else:
             codes, values = distinct_cells(column)
             values = values[:most]
-            gaps = {at for at, cell in enumerate(values) if is_gap(cell, table)}
-            is_present = ~np.isin(codes, [UNOBSERVED, *gaps])
-            cells = float(is_present.sum() if weights is None else np.maximum(weights, 1) @ is_present)
-            kept, counts = [at for at in range(len(values)) if at not in gaps], np.bincount(codes + 1, weights)[1:]
-            found.append(_Survey([values[at] for at in kept], cells, False, counts[kept].tolist()))
+            kept = [at for at, cell in enumerate(values) if not is_gap(cell, table)]
+            counts = np.bincount(places := codes + 1, weights)[1:][kept]
+            cells = counts if weights is None else np.bincount(places, np.maximum(weights, 1))[1:][kept]
+            found.append(_Survey([values[at] for at in kept], float(cells.sum()), False, counts.tolist()))
     return found
 
 

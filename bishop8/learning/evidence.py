@@ -21,17 +21,13 @@ from ..inference.exact.plan import Plan
 from ..model.flat import FlatModel
 from ..model.tables import aligned
 from ..model.variables import Variables
-from ..runtime import memory
 from ..runtime.arrays import Flags, Floats, Integers
-from ..runtime.compiling import helper, kernel
+from ..runtime.compiling import helper, kernel, rarely
+from .counting import Counter
 from .data import Data, Rows, cell_keys
 
-_WORTH_CHECKING = 1 << 26
-_ROWS_PER_CALL = 1 << 16
-# The most bytes spent on counting rows the quick way. Further rows are counted a cell at a time.
-_INDICATOR_BYTES = 1 << 24
-# Each byte's bits, spread over the bytes of a word.
-_SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.uint64)
+_MOST_COUNT_KEPT, _MOST_TERMS_KEPT = 1 << 12, 1 << 19
+_SMALL_TABLE = 1 << 14
 
 
 def positive(value: Any, name: str) -> float:
@@ -135,56 +131,27 @@ class FamilyScores:
 
 
 @kernel
-def _count_by_cell(
-    cells: Integers, bits: Integers, first_word: int, words: Integers, tallies: Integers, counts: Floats
-) -> None:
-    """Adding whole rows of indicators counts every other variable at once, eight states to a machine word.
+def _terms_from_counts(
+    counts: Floats, first_state: int, scale: float, priors: Floats, kinds: Integers, owners: Integers, known: Floats,
+    singles: Integers, terms: Floats,
+) -> None:  # fmt: skip
+    """Add each state's cells to the term of its owner. Counts of one are many, and are only tallied in `singles`.
 
-    `tallies` is `words` seen as bytes. A cell's last word counts its rows; at 255 its bytes move to `counts`.
+    `known[kinds[state], count]` keeps the term of a whole count under `priors[kind]`. It is NaN until first needed.
     """
-    last = unsigned(words.shape[1] - 1)
-    for row in range(len(cells)):
-        cell = unsigned(cells[row])
-        for word in range(last):
-            words[cell, word] += _SPREAD[bits[row, unsigned(first_word) + word]]
-        words[cell, last] += unsigned(1)
-        if words[cell, last] == 255:
-            for state in range(unsigned(counts.shape[1])):
-                counts[cell, state] += tallies[cell, state]
-            for word in range(words.shape[1]):
-                words[cell, word] = 0
-
-
-@kernel
-def _count_weighted(cells: Integers, codes: Integers, weights: Floats, first_state: int, counts: Floats) -> None:
-    for row in range(len(cells)):
-        counts[unsigned(cells[row]), unsigned(first_state + codes[row])] += weights[row]
-
-
-@kernel
-def _extend_cells(cells: Integers, count: int, codes: Integers) -> None:
-    for row in range(len(cells)):
-        cells[row] = cells[row] * count + codes[row]
-
-
-@kernel
-def _terms_from_counts(counts: Floats, state_start: Integers, prior: float, terms: Floats) -> None:
-    for variable in range(len(terms)):
-        start, end = state_start[variable], state_start[variable + 1]
-        each, total, singles = prior / (end - start), 0.0, 0
-        for cell in range(len(counts)):
-            for state in range(start, end):
-                if counts[cell, state] == 1:
-                    singles += 1
-                elif counts[cell, state] > 0:
-                    total += _log_rising(each, counts[cell, state])
-        terms[variable] = total + singles * math.log(each)
-
-
-def _renumbered(cells: Integers, cell_count: int) -> Integers:
-    if cell_count > 100 * len(cells):
-        return np.unique(cells, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(cells, minlength=1) > 0) - 1)[cells]
+    for cell in range(unsigned(len(counts))):
+        own = counts[cell, first_state:]
+        for state in range(unsigned(len(kinds))):
+            count, kind = own[state], unsigned(kinds[state])
+            is_kept = count == int(count) and count < known.shape[1]
+            term = known[kind, unsigned(count)] if is_kept else math.nan
+            if rarely(math.isnan(term)):
+                term = 0.0 if scale * count == 1 else _log_rising(priors[kind], scale * count)
+                if is_kept:
+                    known[kind, unsigned(count)] = term
+            terms[unsigned(owners[state])] += term
+        for state in range(unsigned(len(kinds))):
+            singles[state] += scale * own[state] == 1
 
 
 class Terms:
@@ -198,13 +165,17 @@ class Terms:
         """The term of these variables plus x, for each x from `first` on. Entries for its own members mean nothing."""
         raise NotImplementedError
 
+    def extension(self, variables: tuple[int, ...], last: int) -> float:
+        """One of those."""
+        return float(self.extended(variables)[last])
+
     def term(self, variables: tuple[int, ...]) -> float:
         """The term of a sorted set."""
-        return float(self.extended(variables[:-1])[variables[-1]]) if variables else self.empty
+        return self.extension(variables[:-1], variables[-1]) if variables else self.empty
 
     def family(self, child: int, parents: tuple[int, ...]) -> float:
         """The score of a child with sorted parents."""
-        return float(self.extended(parents)[child]) - self.term(parents)
+        return self.extension(parents, child) - self.term(parents)
 
     def with_one_more(self, child: int, parents: tuple[int, ...]) -> Floats:
         """That score, with each variable as a further parent."""
@@ -219,64 +190,36 @@ class SetTerms(Terms):
     """BDeu's terms."""
 
     def __init__(self, data: Data, sample_size: float) -> None:
-        (self._codes, weights), self._known = data.rows, data.variables
+        self._known, self._counter = data.variables, Counter(data.variables, data.rows)
         self._sample_size = positive(sample_size, "equivalent_sample_size")
         super().__init__(
             len(self._known), _sum_over_cells(np.array([self._sample_size]), np.array([data.total], float))
         )
-        # Equal weights only scale the counts.
-        is_even = weights is None or not len(weights) or weights.min() == weights.max()
-        self._weights = None if is_even else weights
-        self._scale = weights[0] if is_even and weights is not None and len(weights) else 1.0
-        start = self._known.state_start
-        width = -(-int(start[-1]) // 8)
-        self._bits = np.zeros((min(data.row_count, _INDICATOR_BYTES // width) if is_even else 0, width), np.uint8)
-        for row in range(0, len(self._bits), _ROWS_PER_CALL):
-            bits = self._bits[row : row + _ROWS_PER_CALL]
-            for column, first in zip(self._codes[:, row : row + len(bits)], start, strict=False):
-                states = first + column
-                bits[np.arange(len(bits)), states >> 3] |= (1 << (states & 7)).astype(np.uint8)
+        # Variables with as many states have the same prior in each cell, so they share their logarithms.
+        self._lengths, self._kinds = np.unique(self._known.cardinalities, return_inverse=True)
+        self._owners = np.arange(len(self._known)).repeat(self._known.cardinalities)
+        self._state_kinds = self._kinds[self._owners]
+        self._kept = len(self._lengths), min(data.row_count + 1, _MOST_COUNT_KEPT)
+        self._tables = lru_cache(_MOST_TERMS_KEPT // math.prod(self._kept))(self._new_tables)
+        self._alone = lru_cache(1 << 16)(lambda variables, last: float(self._terms(variables, last, last + 1)[0]))
 
-    def _cells(self, variables: tuple[int, ...], rows: slice) -> tuple[Integers, int]:
-        """Some rows' cells in a table over the variables, and the number of cells."""
-        codes = self._codes[:, rows]
-        cells, cell_count = np.zeros(codes.shape[1], np.int64), 1
-        for variable in variables:
-            count = int(self._known.cardinalities[variable])
-            _extend_cells(cells, count, codes[variable])
-            cell_count *= count
-            if cell_count > self._codes.shape[1]:  # most cells are empty, so number only those that are not
-                cells = _renumbered(cells, cell_count)
-                cell_count = int(cells.max(initial=0)) + 1
-        return cells, cell_count
+    def _new_tables(self, prior: float) -> tuple[Floats, Floats, Floats]:
+        priors = prior / self._lengths
+        return priors, np.array([math.log(each) for each in priors])[self._kinds], np.full(self._kept, np.nan)
 
     def extensions(self, variables: tuple[int, ...], first: int = 0) -> Floats:
-        shape, row_count = self._known.cardinalities[list(variables)].tolist(), self._codes.shape[1]
-        prior, cell_count, numbered = reduce(truediv, shape, self._sample_size), math.prod(shape), None
-        if cell_count > row_count:
-            numbered, cell_count = self._cells(variables, slice(None))
+        return self._terms(variables, first, len(self._known))
 
-        def cells(rows: slice) -> Integers:
-            """Only renumbering needs the cells of all rows at once."""
-            return self._cells(variables, rows)[0] if numbered is None else numbered[rows]
+    def extension(self, variables: tuple[int, ...], last: int) -> float:
+        """A small table's other extensions cost little more, and will often be wanted."""
+        is_small = self._counter.cell_count(variables) * len(self._owners) <= _SMALL_TABLE
+        return super().extension(variables, last) if is_small else self._alone(variables, last)
 
-        first_word = int(self._known.state_start[first]) // 8
-        start, width = self._known.state_start[first:] - 8 * first_word, self._bits.shape[1] - first_word
-        if (size := 72.0 * cell_count * width) > _WORTH_CHECKING:
-            memory.require(size, "The counts of columns with so many states")
-        words, counts = np.zeros((cell_count, width + 1), np.uint64), np.zeros((cell_count, 8 * width))
-        tallies, terms, quick = words.view(np.uint8), np.empty(len(start) - 1), len(self._bits)
-        for row in range(0, quick, _ROWS_PER_CALL):
-            rows = slice(row, min(row + _ROWS_PER_CALL, quick))
-            _count_by_cell(cells(rows), self._bits[rows], first_word, words, tallies, counts)
-        counts += tallies[:, :-8]
-        for row in range(quick, row_count, _ROWS_PER_CALL):
-            rows = slice(row, row + _ROWS_PER_CALL)
-            own = cells(rows)
-            weights = np.ones(len(own)) if self._weights is None else self._weights[rows]
-            for column, first_state in zip(self._codes[first:, rows], start.tolist(), strict=False):
-                _count_weighted(own, column, weights, first_state, counts)
-        if self._scale != 1:
-            counts *= self._scale
-        _terms_from_counts(counts, start, max(prior, 1e-300), terms)
-        return terms
+    def _terms(self, variables: tuple[int, ...], first: int, end: int) -> Floats:
+        prior = max(reduce(truediv, self._known.cardinalities[list(variables)].tolist(), self._sample_size), 1e-300)
+        (priors, logs, known), start = self._tables(prior), self._known.state_start
+        counts, first_state, lone_rows = self._counter.counts(variables, first, end)
+        kinds, owners = self._state_kinds[start[first] : start[end]], self._owners[start[first] : start[end]]
+        singles, terms = np.zeros(len(kinds), np.int64), np.zeros(end)
+        _terms_from_counts(counts, first_state, self._counter.scale, priors, kinds, owners, known, singles, terms)
+        return terms[first:] + (np.add.reduceat(singles, start[first:end] - start[first]) + lone_rows) * logs[first:end]

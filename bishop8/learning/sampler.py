@@ -18,9 +18,9 @@ from ..errors import TooLargeError
 from ..runtime import progress
 from ..runtime.arrays import Flags, Floats, Integers
 from ..runtime.compiling import helper, kernel
+from .ancestry import Ancestry, Parents
 from .constraints import Constraints
 from .evidence import Terms
-from .search import find_descendants
 
 MOST_VARIABLES = 300
 BLOCK = 10
@@ -28,7 +28,6 @@ _PROPOSALS = 4  # for each block, since they share most of the work
 # A parent set is listed unless a subset beats it by this much. Of each size, so many are kept, and so many grown.
 _MARGIN, _KEPT, _GROWN = 7.0, 600, 60
 
-Parents = tuple[int, ...]
 
 
 def check_size(count: int) -> None:
@@ -156,15 +155,10 @@ class _Families:
         return np.where(self._allowed, logs, -np.inf)
 
 
-class _Chain:
+class _Chain(Ancestry):
     def __init__(self, families: list[_Families], required: Flags, rng: np.random.Generator) -> None:
-        self.families, self.rng, self.edges = families, rng, required.copy()
-        self.parents = [own.required for own in families]
-        self._reaches, self._waiting = np.empty_like(self.edges), np.empty((2, len(required)), np.int64)
-
-    def _give(self, child: int, parents: Parents) -> None:
-        self.parents[child], self.edges[:, child] = parents, False
-        self.edges[list(parents), child] = True
+        super().__init__(required)
+        self.families, self.rng = families, rng
 
     def single_move(self, child: int) -> None:
         """Drop one of the k parents or none, then add one or none. Weighing a set by 1 / (k + 1) makes that Gibbs."""
@@ -173,11 +167,10 @@ class _Chain:
         if dropped < len(parents) and parents[dropped] in own.required:
             return
         base = parents[:dropped] + parents[dropped + 1 :]
-        find_descendants(self.edges, self._reaches, self._waiting)
-        logs = np.where(self._reaches[child], -np.inf, own.with_one_more(base) - math.log(len(base) + 2))
+        logs = np.where(self.descendants([child])[0], -np.inf, own.with_one_more(base) - math.log(len(base) + 2))
         logs[child] = own.log_weight(base) - math.log(len(base) + 1)  # the child's own place stands for "none"
         more = int((logs + self.rng.gumbel(size=len(logs))).argmax())
-        self._give(child, base if more == child else tuple(sorted((*base, more))))
+        self.give(child, base if more == child else tuple(sorted((*base, more))))
 
     def block_move(self, nodes: list[int]) -> None:
         """Propose an order of the block and families that fit it, then accept or refuse.
@@ -187,11 +180,9 @@ class _Chain:
         """
         if not (nodes := [node for node in nodes if self.parents[node] in self.families[node].listed]):
             return
-        size, rng, rest, lists = len(nodes), self.rng, self.edges.copy(), [self.families[node] for node in nodes]
-        rest[:, nodes] = False
-        find_descendants(rest, self._reaches, self._waiting)
+        size, rng, lists = len(nodes), self.rng, [self.families[node] for node in nodes]
         bits = 1 << np.arange(size)
-        above = np.append(bits @ self._reaches[nodes], 0)  # each node's ancestors in the block; the last is for padding
+        above = np.append(bits @ self.descendants(nodes), 0)  # each node's ancestors in the block, then one for padding
         above[nodes] = bits
         reach, needs = np.full((size, 1 << size), -np.inf), [np.empty(len(own.logs), np.int64) for own in lists]
         for at, own in enumerate(lists):
@@ -207,7 +198,7 @@ class _Chain:
             if rng.random() * (new := _choices(proposed, np.argsort(earlier).tolist(), rng)) < choices:
                 choices, accepted = new, families
         for node, own, family in zip(nodes, lists, accepted or (), strict=False):
-            self._give(node, own.sets[family])
+            self.give(node, own.sets[family])
 
 
 def _block(closeness: Floats, size: int, rng: np.random.Generator) -> list[int]:

@@ -1,11 +1,16 @@
 """Local search for a DAG with a high score: hill climbing, then repeated kicks out of the local maximum."""
 
+from itertools import compress
+from math import inf
+from operator import ne
+
 import numpy as np
 
 from ..errors import TooLargeError
 from ..runtime import progress
 from ..runtime.arrays import Flags, Floats, Integers
-from ..runtime.compiling import kernel
+from ..runtime.compiling import helper, kernel
+from .ancestry import Ancestry, NodeLists, Parents, reaches
 from .constraints import Constraints
 from .evidence import Terms
 
@@ -17,106 +22,89 @@ _LEAST_GAIN = 1e-6
 _NONE, _TOGGLE, _REVERSE = range(3)
 
 
-@kernel
-def find_descendants(edges: Flags, reaches: Flags, waiting: Integers) -> None:
-    """reaches[a, b]: whether a directed path of one step or more leads from a to b. `waiting` has two rows."""
-    count, ready = len(edges), 0
-    for node in range(count):
-        waiting[0, node] = 0
-        for other in range(count):
-            reaches[node, other] = edges[node, other]
-            waiting[0, node] += edges[node, other]
-        if waiting[0, node] == 0:
-            waiting[1, ready] = node
-            ready += 1
-    for done in range(count):
-        child = waiting[1, done]
-        for parent in range(count):
-            if edges[parent, child]:
-                for other in range(count):
-                    reaches[parent, other] |= reaches[child, other]
-                waiting[0, parent] -= 1
-                if waiting[0, parent] == 0:
-                    waiting[1, ready] = parent
-                    ready += 1
+@helper
+def _has_detour(parents: NodeLists, below: Integers, a: int, b: int) -> bool:
+    """Whether a reaches b through another of b's parents, so that reversing a -> b would close a cycle."""
+    found = False
+    for at in range(parents.lengths[b]):
+        found |= reaches(below, a, parents.members[b, at])
+    return found
 
 
 @kernel
-def _best_move(edges: Flags, gains: Floats, reaches: Flags) -> tuple[int, int, int]:
-    """The legal move that gains most. gains[a, b] is that of adding or removing a -> b: minus infinity if barred."""
-    best, largest = (_NONE, 0, 0), _LEAST_GAIN
-    for a in range(len(edges)):
-        for b in range(len(edges)):
-            if gains[a, b] > largest and (edges[a, b] or not reaches[b, a]):
-                best, largest = (_TOGGLE, a, b), gains[a, b]
-            if edges[a, b] and gains[a, b] + gains[b, a] > largest:
-                has_detour = False
-                for via in range(len(edges)):
-                    has_detour |= edges[a, via] and reaches[via, b]
-                if not has_detour:
-                    best, largest = (_REVERSE, a, b), gains[a, b] + gains[b, a]
+def _best_move(parents: NodeLists, below: Integers, gains: Floats, promising: NodeLists) -> tuple[int, int, int]:
+    """The legal move that gains most, and the first of equals, as (a, b, kind).
+
+    gains[b, a] is that of adding or removing a -> b: minus infinity if barred. `promising` lists each b's useful a.
+    """
+    best, largest = (0, 0, _NONE), _LEAST_GAIN
+    for b in range(len(gains)):
+        for at in range(promising.lengths[b]):
+            a = int(promising.members[b, at])
+            gain, move = gains[b, a], (a, b, _TOGGLE)
+            if (gain > largest or (gain == largest and move < best)) and not reaches(below, b, a):
+                best, largest = move, gain
+        for at in range(parents.lengths[b]):
+            a = int(parents.members[b, at])
+            gain, move = gains[b, a] + gains[a, b], (a, b, _REVERSE)
+            if (gain > largest or (gain == largest and move < best)) and not _has_detour(parents, below, a, b):
+                best, largest = move, gain
     return best
 
 
 class _Climber:
     def __init__(self, terms: Terms, constraints: Constraints, start: Flags) -> None:
-        self.terms, self.constraints, count = terms, constraints, len(constraints.allowed)
-        self.edges, self.gains, self.scores = start.copy(), np.empty((count, count)), np.empty(count)
-        self._scratch = np.empty((count, count), bool), np.empty((2, count), np.int64)
+        self.terms, self.constraints, self.graph, count = terms, constraints, Ancestry(start), len(start)
+        self.gains, self.scores, self.promising = np.empty((count, count)), np.empty(count), NodeLists.empty(count)
+        self._barred = ~constraints.allowed.T.copy()
         for child in range(count):
             self.refresh(child)
 
-    def reaches(self, edges: Flags) -> Flags:
-        find_descendants(edges, *self._scratch)
-        return self._scratch[0]
-
     def refresh(self, child: int) -> None:
-        terms, parents = self.terms, tuple(np.flatnonzero(self.edges[:, child]).tolist())
-        self.scores[child] = terms.family(child, parents)
-        scores = np.full(len(self.edges), -np.inf)
-        if len(parents) < self.constraints.max_parents:
-            allowed = self.constraints.allowed[:, child]
-            scores[allowed] = terms.with_one_more(child, parents)[allowed]
+        terms, parents, gains = self.terms, self.graph.parents[child], self.gains[child]
+        score = self.scores[child] = terms.family(child, parents)
+        gains[:] = terms.with_one_more(child, parents) - score if len(parents) < self.constraints.max_parents else -inf
+        gains[self._barred[child]] = -inf
         for at, parent in enumerate(parents):
-            rest = parents[:at] + parents[at + 1 :]
             is_removable = not self.constraints.required[parent, child]
-            scores[parent] = terms.family(child, rest) if is_removable else -np.inf
-        self.gains[:, child] = scores - self.scores[child]
+            gains[parent] = terms.family(child, parents[:at] + parents[at + 1 :]) - score if is_removable else -inf
+        self.promising.put(child, (gains > _LEAST_GAIN).nonzero()[0])
 
-    def move_to(self, edges: Flags) -> None:
-        changed, self.edges = np.flatnonzero((edges != self.edges).any(axis=0)), edges.copy()
-        for child in changed.tolist():
+    def return_to(self, families: list[Parents]) -> None:
+        for child in list(compress(range(len(families)), map(ne, families, self.graph.parents))):
+            self.graph.give(child, families[child])
             self.refresh(child)
 
     def climb(self) -> float:
-        while (move := _best_move(self.edges, self.gains, self.reaches(self.edges)))[0] != _NONE:
-            kind, a, b = move
-            self.edges[a, b] = not self.edges[a, b]
+        graph = self.graph
+        while (move := _best_move(graph.lists, graph.below(), self.gains, self.promising))[2] != _NONE:
+            a, b, kind = move
+            graph.toggle(a, b)
             self.refresh(b)
             if kind == _REVERSE:
-                self.edges[b, a] = True
+                graph.toggle(b, a)
                 self.refresh(a)
         return float(self.scores.sum())
 
-    def kicked(self, rng: np.random.Generator) -> Flags:
-        """The graph with one node and its neighbours put in a new order, or cut loose."""
-        edges, constraints, count = self.edges.copy(), self.constraints, len(self.edges)
-        node = rng.integers(count)
-        near = edges[node] | edges[:, node]
-        near[node] = True
-        loose = edges & np.outer(near, near) & ~constraints.required
-        edges &= ~loose
+    def kick(self, rng: np.random.Generator) -> None:
+        """Put one node and its neighbours in a new order, or cut them loose."""
+        graph, constraints = self.graph, self.constraints
+        node = int(rng.integers(len(graph.parents)))
+        near = {node, *graph.parents[node], *graph.edges[node].nonzero()[0].tolist()}
+        before = {child: graph.parents[child] for child in near}
+        loose = sorted((a, b) for b in near for a in before[b] if a in near and not constraints.required[a, b])
+        for edge in loose:
+            graph.toggle(*edge)
         if rng.random() < 0.7:
-            rank = rng.permutation(count)
-            for a, b in rng.permutation(np.argwhere(loose)).tolist():
-                a, b = (a, b) if rank[a] < rank[b] else (b, a)
-                if (
-                    constraints.allowed[a, b]
-                    and edges[:, b].sum() < constraints.max_parents
-                    and not self.reaches(edges)[b, a]
-                ):
-                    edges[a, b] = True
-        return edges
+            rank = rng.permutation(len(graph.parents))
+            for edge in map(loose.__getitem__, rng.permutation(len(loose))):
+                a, b = sorted(edge, key=rank.__getitem__)
+                has_room = len(graph.parents[b]) < constraints.max_parents
+                if constraints.allowed[a, b] and has_room and not reaches(graph.below(), b, a):
+                    graph.toggle(a, b)
+        for child, parents in before.items():
+            if graph.parents[child] != parents:
+                self.refresh(child)
 
 
 def check_size(count: int) -> None:
@@ -132,14 +120,15 @@ def search(
     """The best edges found, as [parent, child], and their score."""
     progress.report("Searching")
     climber = _Climber(terms, constraints, constraints.required if start is None else start)
-    restarts = _RESTARTS_PER_VARIABLE * len(climber.edges) if restarts is None else restarts
-    best_score, best = climber.climb(), climber.edges.copy()
+    graph = climber.graph
+    restarts = _RESTARTS_PER_VARIABLE * len(graph.parents) if restarts is None else restarts
+    best_score, best = climber.climb(), graph.parents.copy()
     for done in range(restarts):
         progress.report("Searching", done / restarts)
-        climber.move_to(climber.kicked(rng))
+        climber.kick(rng)
         # An equal score is kept too: wandering within an equivalence class opens new moves.
         if (score := climber.climb()) > best_score - _LEAST_GAIN:
-            best_score, best = score, climber.edges.copy()
+            best_score, best = score, graph.parents.copy()
         else:
-            climber.move_to(best)
-    return best, best_score
+            climber.return_to(best)
+    return graph.edges, best_score

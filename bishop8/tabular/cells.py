@@ -13,11 +13,14 @@ from ..model.numerals import read_numbers
 from ..model.variables import Variables
 from ..runtime.arrays import Floats, Integers
 from .columns import match_columns
+from .repeats import few_values
 
 
 def distinct_cells(column: pd.Series) -> tuple[Integers, list[Any]]:
     """Each cell as a position among the distinct values, or -1 if it is missing."""
     try:
+        if found := few_values(column):
+            return found
         codes, values = pd.factorize(column)
     except TypeError:
         raise EvidenceError(f"The column {column.name!r} holds values that cannot be states, such as lists.") from None
@@ -50,8 +53,11 @@ def positions_in(column: pd.Series, states: StateMatcher) -> Integers:
     """Each cell's state, or `UNOBSERVED`, or `UNKNOWN`."""
     if states.intervals:
         return _in_intervals(column, states, states.intervals)
-    codes, values = distinct_cells(column)
-    encoded = np.array([*map(states.observed, values), UNOBSERVED], np.int32)[codes]
+    if isinstance(cells := column.array, pd.Categorical) and len(cells.categories) <= len(cells):
+        codes, values = cells.codes, cells.categories.tolist()
+    else:
+        codes, values = distinct_cells(column)
+    encoded = np.array([*map(states.observed, values), UNOBSERVED], np.int32).take(codes)
     if column.dtype == object and None in states.exact:
         encoded[np.array([cell is None for cell in column], bool)] = states.exact[None]
     return encoded

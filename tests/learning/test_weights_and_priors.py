@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import bishop8 as b8
-from bishop8.learning import data, evidence
+from bishop8.learning import counting, data
 
 pytestmark = pytest.mark.kernels
 
@@ -95,8 +95,8 @@ def test_a_table_in_many_parts_counts_as_one(monkeypatch):
 
     expected = results()
     monkeypatch.setattr(data, "_CELLS_AT_ONCE", 1)
-    monkeypatch.setattr(evidence, "_INDICATOR_BYTES", 3000)
-    monkeypatch.setattr(evidence, "_ROWS_PER_CALL", 70)
+    monkeypatch.setattr(counting, "_INDICATOR_BYTES", 3000)
+    monkeypatch.setattr(counting, "_ROWS_PER_CALL", 70)
     np.testing.assert_allclose(results(), expected)
 
 
