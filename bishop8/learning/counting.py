@@ -6,67 +6,113 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import uint64 as unsigned
 
 from ..model.variables import Variables
 from ..runtime import memory
 from ..runtime.arrays import Floats, Integers
-from ..runtime.compiling import kernel
+from ..runtime.compiling import helper, kernel
 from .data import Rows
 
 _WORTH_CHECKING = 1 << 26
 _ROWS_PER_CALL = (1 << 16) - 1  # so that a tally fits 16 bits
 # The most bytes spent on counting rows the quick way. Further rows are counted a cell at a time.
 _INDICATOR_BYTES = 1 << 24
-_WORD = 64
+_WORD, _MOST_IN_BYTE = 64, 255
 _ROWS_SAMPLED = 128
 
 
 @intrinsic
-def _add_bits(_typing: Any, tallies: Any, _place: Any, _word: Any) -> Any:
-    """Add each bit of a word to one of the 64 tallies from a place on, in a few vector instructions."""
+def _add_bits(_typing: Any, tallies: Any, bits: Any, places: Any) -> Any:
+    """Add bit i of each word in `bits[places]` to `tallies[i]`, for up to 255 words of contiguous arrays.
 
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        array, place, word = arguments
-        lanes = ir.VectorType(context.get_data_type(tallies.dtype), _WORD)
-        first = builder.gep(context.make_array(tallies)(context, builder, array).data, [place])
-        address = builder.bitcast(first, lanes.as_pointer())
-        bits = builder.zext(builder.bitcast(word, ir.VectorType(ir.IntType(1), _WORD)), lanes)
-        builder.store(builder.add(builder.load(address, align=1), bits), address, align=1)
+    The 64 sums stay in one vector of bytes, for which numba has no notation.
+    """
 
-    return types.void(tallies, types.int64, types.int64), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        out, words, chosen = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        flags, narrow, wide = (ir.VectorType(ir.IntType(size), _WORD) for size in (1, 8, tallies.dtype.bitwidth))
+        sums = cgutils.alloca_once_value(builder, narrow(None))
+        with cgutils.for_range(builder, chosen.nitems) as loop:
+            word = builder.load(builder.gep(words.data, [builder.load(builder.gep(chosen.data, [loop.index]))]))
+            builder.store(builder.add(builder.load(sums), builder.zext(builder.bitcast(word, flags), narrow)), sums)
+        address = builder.bitcast(out.data, wide.as_pointer())
+        added = builder.add(builder.load(address, align=1), builder.zext(builder.load(sums), wide))
+        builder.store(added, address, align=1)
+
+    return types.void(tallies, bits, places), generate
+
+
+class _Block(NamedTuple):
+    """Some rows, each as `words` words of `bits` with one bit for each state; and each state's count in them all."""
+
+    first_row: int
+    words: int
+    bits: Integers
+    totals: Integers
 
 
 @kernel
-def _set_indicators(codes: Integers, state_start: Integers, first_row: int, bits: Integers) -> None:
+def _set_indicators(codes: Integers, state_start: Integers, block: _Block) -> None:
     for variable in range(len(codes)):
-        first, column = state_start[variable], codes[variable, first_row:]
-        for row in range(unsigned(bits.shape[1])):
-            state = first + column[row]
-            bits[unsigned(state >> 6), row] |= 1 << (state & 63)
+        first, column = state_start[variable], codes[variable, block.first_row :]
+        for row in range(len(block.bits) // block.words):
+            state = first + column[unsigned(row)]
+            block.bits[unsigned(row * block.words + (state >> 6))] |= 1 << (state & 63)
+            block.totals[unsigned(state)] += 1
+
+
+@helper
+def _sort_by_cell(cells: Integers, words: int, ends: Integers, rows: Integers, places: Integers) -> int:
+    """List the rows' places cell by cell, with where each cell ends. Returns a common cell, which is left out."""
+    common = count = 0
+    for row in range(0, len(cells), len(cells) // _ROWS_SAMPLED + 1):
+        ends[cells[row]] += 1
+        common = cells[row] if ends[cells[row]] > ends[common] else common
+    for cell in range(len(ends)):
+        ends[cell] = 0
+    for row in range(len(cells)):
+        rows[unsigned(count)] = row
+        count += cells[row] != common
+    for at in range(count):
+        ends[unsigned(cells[unsigned(rows[at])])] += 1
+    start = 0
+    for cell in range(len(ends)):
+        ends[cell], start = start, start + ends[cell]
+    for at in range(count):
+        own = unsigned(cells[unsigned(rows[at])])
+        places[unsigned(ends[own])] = rows[at] * words
+        ends[own] += 1
+    return common
 
 
 @kernel
 def _count_by_cell(
-    cells: Integers, bits: Integers, common: int, totals: Integers, rows: Integers, tallies: Integers
+    cells: Integers, block: _Block, first_word: int, ends: Integers, scratch: Integers, tallies: Integers
 ) -> None:
-    """Adding whole rows of indicators counts every other variable at once.
-
-    The rows of the `common` cell are passed over: it gets what the other cells leave of the `totals`.
-    """
-    count, width = 0, tallies.shape[1]
-    for row in range(unsigned(len(cells))):
-        rows[unsigned(count)] = row
-        count += cells[row] != common
-    for word in range(len(bits)):
-        for at in range(unsigned(count)):
-            _add_bits(tallies, cells[rows[at]] * width + _WORD * word, bits[word, rows[at]])
+    """Adding whole rows of indicators counts every other variable at once. A common cell gets what the rest leave."""
+    places, width, start = scratch[1], unsigned(tallies.shape[1]), 0
+    common = _sort_by_cell(cells, block.words, ends, scratch[0], places)
+    rest, totals = tallies[common], block.totals[_WORD * first_word :]
+    for state in range(width):
+        rest[state] = totals[state]
     for cell in range(len(tallies)):
-        for state in range(unsigned(width)):
-            totals[state] -= tallies[cell, state]
-    for state in range(unsigned(width)):
-        tallies[common, state] = totals[state]
+        if cell != common:
+            own, end = tallies[cell], ends[cell]
+            for state in range(width):
+                own[state] = 0
+            for first in range(start, end, _MOST_IN_BYTE):
+                some = places[first : first + _MOST_IN_BYTE if first + _MOST_IN_BYTE < end else end]
+                for word in range(len(own) // _WORD):
+                    _add_bits(own[_WORD * word :], block.bits[first_word + word :], some)
+            for state in range(width):
+                rest[state] -= own[state]
+            start = end
 
 
 @kernel
@@ -81,25 +127,19 @@ def _extend_cells(cells: Integers, count: int, codes: Integers) -> None:
         cells[row] = cells[row] * count + codes[row]
 
 
-def _renumbered(cells: Integers, cell_count: int) -> Integers:
-    if cell_count > 100 * len(cells):
-        return np.unique(cells, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(cells, minlength=1) > 0) - 1)[cells]
-
-
-def _without_lone_rows(cells: Integers) -> tuple[Integers, int, int]:
-    """The cells renumbered without the empty ones, their number, and how many rows are alone. Those share cell 0."""
-    sizes = np.bincount(cells)
-    lone_rows, is_shared = int(np.count_nonzero(sizes == 1)), sizes > 1
-    numbers = is_shared.cumsum() - (lone_rows == 0)
-    return (numbers * is_shared).take(cells), int(numbers[-1]) + 1, lone_rows
-
-
-def _aligned_zeros(rows: int, width: int) -> Integers:
-    """Tallies whose vectors do not straddle the processor's cache lines."""
-    spare = np.zeros(rows * width + 32, np.uint16)
-    start = -spare.ctypes.data % 64 // 2
-    return spare[start : start + rows * width].reshape(rows, width)
+@kernel
+def _renumber(cells: Integers, fewest: int, sizes: Integers) -> tuple[int, int]:
+    """Number from 1 the cells with `fewest` rows or more; the others become 0. Returns those cells and other rows."""
+    for row in range(len(cells)):
+        sizes[unsigned(cells[row])] += 1
+    count = others = 0
+    for cell in range(len(sizes)):
+        is_kept = sizes[cell] >= fewest
+        count, others = count + is_kept, others + sizes[cell] * (not is_kept)
+        sizes[cell] = count * is_kept
+    for row in range(len(cells)):
+        cells[row] = sizes[unsigned(cells[row])]
+    return count, others
 
 
 class Counts(NamedTuple):
@@ -117,74 +157,70 @@ class Counter:
     """Counts complete rows. Equal weights are left out of the counts, which are then to be multiplied by `scale`."""
 
     def __init__(self, known: Variables, rows: Rows) -> None:
-        self._known, self._codes, weights = known, np.ascontiguousarray(rows.codes), rows.weights
+        self._codes, weights = np.ascontiguousarray(rows.codes), rows.weights
+        self._lengths, self._start = known.cardinalities.tolist(), known.state_start.tolist()
         is_even = weights is None or not len(weights) or weights.min() == weights.max()
         self._weights = None if is_even else weights
         self.scale = float(weights[0]) if is_even and weights is not None and len(weights) else 1.0
-        self._words = -(-int(known.state_start[-1]) // _WORD)
-        self._quick_rows = min(self._codes.shape[1], _INDICATOR_BYTES // (8 * self._words)) if is_even else 0
-        self._blocks = [
-            self._indicators(slice(row, min(row + _ROWS_PER_CALL, self._quick_rows)))
-            for row in range(0, self._quick_rows, _ROWS_PER_CALL)
-        ]
+        words = -(-self._start[-1] // _WORD)
+        self._quick_rows = min(self._codes.shape[1], _INDICATOR_BYTES // (8 * words)) if is_even else 0
+        self._blocks = []
+        for row in range(0, self._quick_rows, _ROWS_PER_CALL):
+            bits = np.zeros(words * min(_ROWS_PER_CALL, self._quick_rows - row), np.int64)
+            self._blocks.append(_Block(row, words, bits, np.zeros(_WORD * words, np.uint16)))
+            _set_indicators(self._codes, known.state_start, self._blocks[-1])
 
-    def _indicators(self, rows: slice) -> tuple[slice, Integers, Integers]:
-        """Some rows, a bit for each state of theirs as [word, row], and each state's total."""
-        bits = np.zeros((self._words, rows.stop - rows.start), np.int64)
-        _set_indicators(self._codes, self._known.state_start, rows.start, bits)
-        tallies, cells = _aligned_zeros(2, _WORD * self._words), np.zeros(bits.shape[1], np.int64)
-        _count_by_cell(cells, bits, 1, np.zeros_like(tallies[0]), np.empty(len(cells), np.uint16), tallies)
-        return rows, bits, tallies[0]
+    def cell_count(self, variables: tuple[int, ...]) -> int:
+        return math.prod(map(self._lengths.__getitem__, variables))
 
     def _cells(self, variables: tuple[int, ...], rows: slice) -> tuple[Integers, int]:
         """Some rows' cells in a table over the variables, and the number of cells."""
         codes = self._codes[:, rows]
         cells, cell_count = np.zeros(codes.shape[1], np.int64), 1
         for variable in variables:
-            count = int(self._known.cardinalities[variable])
-            _extend_cells(cells, count, codes[variable])
-            cell_count *= count
-            if cell_count > self._codes.shape[1]:  # most cells are empty, so number only those that are not
-                cells = _renumbered(cells, cell_count)
-                cell_count = int(cells.max(initial=0)) + 1
+            _extend_cells(cells, self._lengths[variable], codes[variable])
+            cell_count *= self._lengths[variable]
+            # Where most cells are empty, only those that are not get a number.
+            if cell_count > 100 * self._codes.shape[1]:
+                distinct, cells = np.unique(cells, return_inverse=True)
+                cell_count = max(len(distinct), 1)
+            elif cell_count > self._codes.shape[1]:
+                cell_count = _renumber(cells, 1, np.zeros(cell_count, np.int32))[0] + 1
         return cells, cell_count
-
-    def cell_count(self, variables: tuple[int, ...]) -> int:
-        return math.prod(self._known.cardinalities[list(variables)].tolist())
 
     def counts(self, variables: tuple[int, ...], first: int, end: int) -> Counts:
         """The counts of the variables from `first` to before `end`, in the cells of a table over `variables`."""
-        cell_count, row_count, start = self.cell_count(variables), self._codes.shape[1], self._known.state_start
-        words = slice(int(start[first]) // _WORD, -(-int(start[end]) // _WORD))
-        states, width = slice(_WORD * words.start, _WORD * words.stop), _WORD * (words.stop - words.start)
+        cell_count, row_count = self.cell_count(variables), self._codes.shape[1]
+        first_word, first_state = divmod(self._start[first], _WORD)
+        width = _WORD * (-(-self._start[end] // _WORD) - first_word)
         is_one_block = len(self._blocks) == 1 and self._quick_rows == row_count
-        numbered, lone_rows = None, 0
-        if cell_count > row_count or (is_one_block and cell_count * width > 4 * row_count):
-            numbered, cell_count = self._cells(variables, slice(None))
-            if is_one_block and self.scale == 1:
-                numbered, cell_count, lone_rows = _without_lone_rows(numbered)
+        whole, lone_rows, first_cell = None, 0, 0
+        if is_one_block or cell_count > row_count:  # only renumbering needs the cells of all rows at once
+            whole, cell_count = self._cells(variables, slice(None))
+            if is_one_block and self.scale == 1 and cell_count * width > 2 * row_count:
+                shared, lone_rows = _renumber(whole, 2, np.zeros(cell_count, np.int32))
+                first_cell, cell_count = 1, shared + 1
         if (size := 10.0 * cell_count * width) > _WORTH_CHECKING:
             memory.require(size, "The counts of columns with so many states")
 
         def cells(rows: slice) -> Integers:
-            """Only renumbering needs the cells of all rows at once."""
-            return self._cells(variables, rows)[0] if numbered is None else numbered[rows]
+            return self._cells(variables, rows)[0] if whole is None else whole[rows]
 
-        def tallied(rows: slice, bits: Integers, totals: Integers) -> Integers:
-            own, tallies = cells(rows), _aligned_zeros(cell_count, width)
-            common = np.bincount(own[:: len(own) // _ROWS_SAMPLED + 1]).argmax()
-            _count_by_cell(own, bits[words], common, totals[states].copy(), np.empty(len(own), np.uint16), tallies)
+        def tallied(block: _Block) -> Integers:
+            own = cells(slice(block.first_row, block.first_row + len(block.bits) // block.words))
+            tallies, scratch = np.empty((cell_count, width), np.uint16), np.empty((2, len(own)), np.int32)
+            _count_by_cell(own, block, first_word, np.zeros(cell_count, np.int32), scratch, tallies)
             return tallies
 
         if is_one_block:
-            return Counts(tallied(*self._blocks[0])[int(lone_rows > 0) :], start[first] - states.start, lone_rows)
+            return Counts(tallied(self._blocks[0])[first_cell:], first_state, lone_rows)
         counts = np.zeros((cell_count, width))
         for block in self._blocks:
-            counts += tallied(*block)
+            counts += tallied(block)
         for row in range(self._quick_rows, row_count, _ROWS_PER_CALL):
             rows = slice(row, row + _ROWS_PER_CALL)
             own = cells(rows)
             weights = np.ones(len(own)) if self._weights is None else self._weights[rows]
-            for column, first_state in zip(self._codes[first:end, rows], start[first:end] - states.start, strict=True):
-                _count_weighted(own, column, weights, first_state, counts)
-        return Counts(counts, start[first] - states.start)
+            for column, start in zip(self._codes[first:end, rows], self._start[first:end], strict=True):
+                _count_weighted(own, column, weights, start - _WORD * first_word, counts)
+        return Counts(counts, first_state)

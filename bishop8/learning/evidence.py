@@ -26,7 +26,7 @@ from ..runtime.compiling import helper, kernel, rarely
 from .counting import Counter
 from .data import Data, Rows, cell_keys
 
-_MOST_COUNT_KEPT, _MOST_TERMS_KEPT = 1 << 12, 1 << 19
+_TERMS_PER_PRIOR, _MOST_PRIORS = 1 << 12, 128
 _SMALL_TABLE = 1 << 14
 
 
@@ -199,8 +199,8 @@ class SetTerms(Terms):
         self._lengths, self._kinds = np.unique(self._known.cardinalities, return_inverse=True)
         self._owners = np.arange(len(self._known)).repeat(self._known.cardinalities)
         self._state_kinds = self._kinds[self._owners]
-        self._kept = len(self._lengths), min(data.row_count + 1, _MOST_COUNT_KEPT)
-        self._tables = lru_cache(_MOST_TERMS_KEPT // math.prod(self._kept))(self._new_tables)
+        self._kept = len(self._lengths), min(data.row_count + 1, -(-_TERMS_PER_PRIOR // len(self._lengths)))
+        self._tables = lru_cache(_MOST_PRIORS)(self._new_tables)
         self._alone = lru_cache(1 << 16)(lambda variables, last: float(self._terms(variables, last, last + 1)[0]))
 
     def _new_tables(self, prior: float) -> tuple[Floats, Floats, Floats]:
