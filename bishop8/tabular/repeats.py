@@ -1,6 +1,6 @@
-"""Which cells of a column repeat an earlier one, judged by their bytes. That is several times quicker than pandas."""
+"""Which cells of a column, and which rows of a table, repeat an earlier one."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ _SLOT_BITS = 12
 _MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 _ODD, _OTHER_ODD = unsigned(0x9E3779B97F4A7C15), unsigned(0xC2B2AE3D27D4EB4F)
 _FIRST, _LENGTH, _HEAD, _TAIL = range(4)
+_ROWS_SAMPLED = 2048
 
 
 @inline_helper
@@ -89,7 +90,10 @@ def _of_objects(column: pd.Series) -> tuple[Integers, list[Any]] | None:
 
 
 def few_values(column: pd.Series) -> tuple[Integers, list[Any]] | None:
-    """What `pd.factorize` finds, for a long column of texts or objects with few values. Otherwise None."""
+    """What `pd.factorize` finds, for a long column of texts or objects with few values. Otherwise None.
+
+    Comparing the cells' bytes is several times quicker.
+    """
     if len(column) < _FEWEST_CELLS:
         return None
     if isinstance(cells := column.array, pd.arrays.ArrowExtensionArray):
@@ -99,3 +103,33 @@ def few_values(column: pd.Series) -> tuple[Integers, list[Any]] | None:
         return _of_texts(texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts)
     is_objects = column.dtype == object or isinstance(column.dtype, pd.StringDtype)
     return _of_objects(column) if is_objects else None
+
+
+class Repeats(NamedTuple):
+    """The first row of each group of equal rows, and every row's group."""
+
+    firsts: Integers
+    groups: Integers
+
+
+def _row_groups(codes: Integers, lengths: Integers) -> Integers:
+    """Equal rows get the same number, in order of appearance."""
+    keys, bound = np.zeros(codes.shape[1], np.int64), 1
+    for column, length in zip(codes, (lengths + 1).tolist(), strict=True):
+        if bound * length >= 1 << 62:
+            keys, bound = pd.factorize(keys)[0], len(keys)
+        keys *= length
+        keys += column  # a gap is the digit -1
+        bound *= length
+    return pd.factorize(keys)[0]
+
+
+def repeated_rows(codes: Integers, lengths: Integers) -> Repeats | None:
+    """The repeats in positions of states, [column, row], unless a sample shows that there are hardly any."""
+    if (count := codes.shape[1]) > 2 * _ROWS_SAMPLED:
+        sample = np.random.default_rng(0).choice(count, _ROWS_SAMPLED, replace=False)
+        if _row_groups(codes.take(sample, axis=1), lengths).max() > 0.995 * _ROWS_SAMPLED:
+            return None
+    groups = _row_groups(codes, lengths)
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
+    return Repeats(firsts, groups) if len(firsts) < count else None

@@ -12,25 +12,30 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy import uint64 as unsigned
 
+from ...graphs.ordering import MOST_EFFORT
 from ...model.building import Factors, build
 from ...model.evidence import UNOBSERVED, require_inputs
 from ...model.flat import FlatModel
 from ...model.kinds import TABLE
 from ...model.lowering import as_tables
 from ...model.survey import survey
+from ...model.tables import log_sum
 from ...model.variables import Variables, starts_of
 from ...runtime import arithmetic, workers
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.compiling import helper, kernel
-from .calibration import Calibration
-from .planning import plan_program
-from .tree import Question
+from .calibration import Calibration, Table
+from .planning import join_tree, lay_out, plan_program
+from .program import Program
+from .tabulating import tabulated
+from .tree import JoinTree, Question
 
 Result = TypeVar("Result")
 
 # A block of rows is sized to keep its tables near the cache.
-_BLOCK_ENTRIES = 1 << 20
-MOST_ROWS = 4096
+_BLOCK_ENTRIES, _CACHED_ENTRIES = 1 << 20, 1 << 18
+_AMPLE_ROWS, MOST_ROWS = 256, 4096
+MANY_ROWS = 1 << 13  # from here on it pays to tabulate messages
 _RUNS = 30
 
 # A gap multiplies the work of every row in its batch by the column's number of states. So rows are kept apart by their
@@ -104,6 +109,23 @@ def _add_slices(slices: _Slices, codes: Integers, totals: Floats, given: Floats,
                 totals[unsigned(place + moves[row])] += given[unsigned(entry * len(moves)) + row]
 
 
+def _cheapest_tree(
+    model: FlatModel, question: Question, memory_limit: float | None, order: Integers, runs: float
+) -> JoinTree:
+    """By multiplications, which the search for an order only estimates. `order` is one that fits the limit.
+
+    A lone target may be kept to the end, so that every message leads to it and none need come back.
+    """
+    questions = [question]
+    if question.marginals is not None and len(targets := np.flatnonzero(question.marginals).tolist()) == 1:
+        questions.append(question._replace(marginals=None, joint=(*targets, *question.joint)))
+    trees = [
+        join_tree(model, each, memory_limit, runs, order, effort) for each in questions for effort in (0, MOST_EFFORT)
+    ]
+    fitting = (tree for tree in trees if tree.elimination.finished and tree.cost.memory <= 2 * trees[0].cost.memory)
+    return min(fitting, key=lambda tree: tree.counts.work)
+
+
 class Batch:
     """A program for blocks of `width` rows with one pattern of evidence. Threads can share it."""
 
@@ -113,11 +135,13 @@ class Batch:
     ) -> None:  # fmt: skip
         self.column = {variable: at for at, variable in enumerate(pattern.variables)}
         self._soft = [variable for variable, gaps in zip(*pattern, strict=True) if gaps]
-        everyone = np.arange(len(model.variables))
-        hard = np.isin(everyone, pattern.variables) & ~np.isin(everyone, self._soft)
-        require_inputs(model, hard.__getitem__)
-        single = plan_program(model, Question(hard, tuple(self._soft), np.isin(everyone, targets)), memory_limit)
-        self.model, self.hard = as_tables(model)[0], single.tree.question.observed
+        require_inputs(model, self._question(model, targets).observed.__getitem__)
+        room = _BLOCK_ENTRIES if memory_limit is None else min(_BLOCK_ENTRIES, int(memory_limit) // 64)
+        single = plan_program(model, self._question(model, targets), memory_limit)
+        self.model, self._shifts = as_tables(model)[0], np.zeros((len(self.column), 1), np.int32)
+        if is_tabulated := rows >= MANY_ROWS and not (with_counts or self.model.has_logarithms):
+            single = self._tabulate(single.tree, targets, room, memory_limit)
+        self.hard = single.tree.question.observed
         self.row = len(self.model.variables)
         is_sliced = {f: self.hard[self.model.scope_of(f)].any() for f in np.flatnonzero(single.tree.relevant).tolist()}
         sliced, whole = ([factor for factor in is_sliced if is_sliced[factor] == side] for side in (True, False))
@@ -125,8 +149,7 @@ class Batch:
         self.whole_places = np.concatenate([np.zeros(0, np.int64), *map(self._places, whole)], axis=None)
 
         per_row = single.sizes.workspace * (1 + with_counts) + len(self.slices.entries) + 1
-        room = _BLOCK_ENTRIES if memory_limit is None else min(_BLOCK_ENTRIES, int(memory_limit) // 64)
-        self.width = max(2, min(MOST_ROWS, room // per_row, rows))
+        self.width = max(2, min(MOST_ROWS, room // per_row, max(_CACHED_ENTRIES // per_row, _AMPLE_ROWS), rows))
         self._derived = derived = self._derived_model(sliced, whole)
         # An isolated variable still counts its states into Z, unless pruning or evidence took it out.
         is_gone = np.append(self.hard | np.isin(np.arange(self.row), self.model.child), False)
@@ -134,7 +157,29 @@ class Batch:
         marginals = np.isin(np.arange(self.row + 1), targets) & ~np.append(self.hard, False)
         is_own = np.repeat([True, False, True], [len(sliced), len(self._soft) + 1, len(whole)])
         asked = Question(is_unused & is_gone, (), marginals, (self.row,), derivatives=is_own if with_counts else None)
-        self._program = plan_program(derived, asked, memory_limit, _RUNS, single.tree.elimination.order)
+        order = single.tree.elimination.order
+        if is_tabulated:
+            tree = _cheapest_tree(derived, asked, memory_limit, order, _RUNS)
+        else:
+            tree = join_tree(derived, asked, memory_limit, _RUNS, order)
+        self._program = lay_out(derived, tree, memory_limit)
+
+    def _question(self, model: FlatModel, targets: Sequence[int]) -> Question:
+        """What is asked of one row."""
+        everyone = np.arange(len(model.variables))
+        hard = np.isin(everyone, list(self.column)) & ~np.isin(everyone, self._soft)
+        return Question(hard, tuple(self._soft), np.isin(everyone, targets))
+
+    def _tabulate(self, tree: JoinTree, targets: Sequence[int], room: int, memory_limit: float | None) -> Program:
+        """Change to a model in which rows look up their first messages. Returns its program for one row."""
+        tree = _cheapest_tree(self.model, tree.question, memory_limit, tree.elimination.order, _RUNS * _RUNS)
+        self.model, cells = tabulated(self.model, tree, targets, room)
+        for variable, cell in cells.items():
+            self.column[cell] = self.column.pop(variable)
+            self._shifts[self.column[cell]] = 1
+        self._soft = [variable for variable in self._soft if variable not in cells]
+        question = self._question(self.model, targets)
+        return plan_program(self.model, question, memory_limit, hint=tree.elimination.order)
 
     def _places(self, factor: int) -> Integers:
         """Where a factor's entries are among the model's values, at the first state of each complete column."""
@@ -179,9 +224,8 @@ class Batch:
     def run(self, codes: Integers, values: Floats | None = None) -> "Block":
         """Up to `width` rows. `values` stands in for the model's, as when EM changes the tables."""
         count, derived = codes.shape[1], self._derived
-        codes = np.ascontiguousarray(
-            codes if count == self.width else np.pad(codes, [(0, 0), (0, self.width - count)], "edge")
-        )
+        codes = codes if count == self.width else np.pad(codes, [(0, 0), (0, self.width - count)], "edge")
+        codes = np.add(codes, self._shifts, order="C")
         source, filled = self.model.values if values is None else values, np.empty(len(derived.values))
         _cut_slices(self.slices, codes, source, filled, np.empty(self.width, np.int64))
         at = len(self.slices.entries) * self.width
@@ -196,6 +240,15 @@ class Batch:
         )
 
 
+def _log_totals(table: Table) -> Floats:
+    """Each row's logarithm, from a table over the rows, or summed from one over a variable and the rows."""
+    if table.numbers.ndim == 1:
+        return table.logs()
+    if np.iscomplexobj(table.numbers):
+        return log_sum(table.logs(), 0)[0]
+    return table._replace(numbers=table.numbers.sum(axis=0)).logs()
+
+
 class Block:
     """The answers for one block of rows. An impossible row has `log_z` minus infinity, and weights of zero."""
 
@@ -207,8 +260,10 @@ class Block:
             codes,
             count,
         )
-        root = calibration.root
-        logs = root._replace(log_scale=0.0).logs()[:count]
+        root = self._root = calibration.root
+        if len(joint := calibration.tree.question.joint) > 1:  # a lone target was kept
+            root = self._root = root.over(joint)
+        logs = _log_totals(root._replace(log_scale=0.0))[:count]
         self.possible: Flags = logs > -np.inf
         if batch.model.has_logarithms:  # refuses a row whose logarithms lie too far below the others'
             arithmetic.total_log(logs[self.possible].min(initial=0), root.log_scale)
@@ -221,8 +276,10 @@ class Block:
         if len(states) == 1 or batch.hard[variable]:
             chosen = self._codes[batch.column[variable], :count] if len(states) > 1 else 0
             return (chosen == states) * self.possible.astype(float)
-        table = self._calibration.inward(self._calibration.tree.marginal_table[variable])
-        return arithmetic.proportions(table.over([variable, batch.row]).numbers[:, :count], 0) * self.possible
+        if variable not in (table := self._root).variables:
+            table = self._calibration.inward(self._calibration.tree.marginal_table[variable])
+            table = table.over([variable, batch.row])
+        return arithmetic.proportions(table.numbers[:, :count], 0) * self.possible
 
     def add_counts(self, counts: Floats, weights: Floats | None = None) -> None:
         """Add the rows' expected counts to `counts`, which is laid out like the values of a model in plain tables.

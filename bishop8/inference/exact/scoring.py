@@ -11,7 +11,8 @@ from ...runtime import memory, progress
 from ...runtime.arrays import Floats, Integers
 from ...tabular.cells import Encoder
 from ...tabular.frames import state_frame
-from .batch import MOST_ROWS, Batch, Pattern, patterns_of
+from ...tabular.repeats import repeated_rows
+from .batch import MANY_ROWS, Batch, Pattern, patterns_of
 
 # Cells encoded at a time, which bounds the memory used besides the table and the answer.
 _CELLS_AT_ONCE = 1 << 22
@@ -34,11 +35,16 @@ class Scores:
         step = max(_CELLS_AT_ONCE // max(len(encode.columns), 1), 1)
         for start in range(0, len(table), step):
             progress.report("Scoring", start / len(table))
-            codes = encode(table.iloc[start : start + step])
-            for pattern, rows in patterns_of(list(encode.columns), codes, known.cardinalities):
+            codes, columns = encode(table.iloc[start : start + step]), list(encode.columns)
+            if repeats := repeated_rows(codes, known.cardinalities[columns]):
+                codes = codes[:, repeats.firsts]
+            for pattern, rows in patterns_of(columns, codes, known.cardinalities):
                 own = codes[:, rows]
-                batch = batch_for(pattern, tuple(targets), min(1 << own.shape[1].bit_length(), MOST_ROWS))
+                batch = batch_for(pattern, tuple(targets), min(1 << own.shape[1].bit_length(), MANY_ROWS))
                 self._fill(batch, own, start, None if isinstance(rows, slice) else rows)
+            if repeats:  # the distinct rows' answers are in the first places
+                for answers in self.log_z, *self._probabilities:
+                    answers[start : start + step] = answers[start:].take(repeats.groups)
         self._probabilities[:, self.log_z == -np.inf] = np.nan
         self.impossible_rows = table.index[self.log_z == -np.inf].tolist()
 
