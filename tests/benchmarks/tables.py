@@ -1,16 +1,18 @@
 """Scoring a table and learning a structure, beside pyAgrum; and the exact posterior over structures."""
 
 import argparse
-import tempfile
 import time
 import tracemalloc
-from pathlib import Path
+from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from peers import gum, to_agrum
 
 import bishop8 as b8
+from bishop8.learning.counting import Counter
+from bishop8.tabular.cells import Encoder
 
 from .timing import median_seconds, milliseconds, print_header, print_row
 
@@ -38,53 +40,106 @@ def agrum_row_seconds(network, table, expected):
 def scoring():
     network = b8.example("hepar2")
     leaves = [node for node in network if not network.out_degree(node)]
-    large = b8.sample(network, 10 * ROWS, seed=0)[leaves].astype(str)
-    plan, table = b8.prepare(network, leaves, TARGET), large.head(ROWS)
+    categories = b8.sample(network, 10 * ROWS, seed=0)[leaves]
+    large = categories.astype(str)
+    plan, table, categories = b8.prepare(network, leaves, TARGET), large.head(ROWS), categories.head(ROWS)
     theirs = agrum_row_seconds(network, table, plan.predict_proba(table))
-    print_header(["numba", "pyagrum"], "Rows", "pyAgrum, µs a row", "bishop8", "Ratio", "Memory besides the answer, MB")
-    for rows in table, large:
+    (batch,) = plan._batches.values()
+    work = batch._program.tree.counts.work / batch.width
+    cases = {
+        f"{ROWS:,}": table,
+        f"{10 * ROWS:,}": large,
+        f"{ROWS:,}, as objects": categories.astype(object),
+        f"{ROWS:,}, as categories": categories,
+        f"{ROWS:,}, of which 1,000 differ": table.head(1000).sample(ROWS, replace=True, random_state=0),
+    }
+    print_header(
+        ["numba", "pandas", "pyagrum"], "Rows", "pyAgrum, µs a row", "bishop8", "Ratio",
+        "Memory besides the answer, MB", "Coding alone, million cells a second", "Million multiplications a second",
+    )  # fmt: skip
+    for name, rows in cases.items():
         ours = median_seconds(lambda _, rows=rows: plan.predict_proba(rows)) / len(rows)
+        encode, some = Encoder(plan._model.variables, leaves), rows.head(ROWS)
+        coding = median_seconds(lambda _, encode=encode, some=some: encode(some), 0.2)
         tracemalloc.start()
         answer = plan.predict_proba(rows)
-        extra = tracemalloc.get_traced_memory()[1] - answer.memory_usage().sum()
+        extra = tracemalloc.get_traced_memory()[1] - answer.memory_usage(index=False).sum()
         tracemalloc.stop()
+        rate = "" if "differ" in name else f"{work / ours / 1e6:,.0f}"
         print_row(
-            f"{len(rows):,}",
-            f"{1e6 * theirs:,.0f}",
-            f"{1e6 * ours:.2f}",
-            f"**{theirs / ours:.0f}**",
-            f"{extra / 1e6:.0f}",
-        )
+            name, f"{1e6 * theirs:,.0f}", f"{1e6 * ours:.2f}", f"**{theirs / ours:,.0f}**", f"{extra / 1e6:.0f}",
+            f"{some.size / coding / 1e6:,.0f}", rate,
+        )  # fmt: skip
 
 
-def agrum_search(path, threads):
-    """It reads the file before the clock starts."""
-    learner = gum.BNLearner(str(path))
+def agrum_search(table, threads):
+    """Its seconds for the search alone and from the DataFrame, and its graph."""
+    start = time.perf_counter()
+    learner = gum.BNLearner(table)
     learner.useGreedyHillClimbing()
     learner.useScoreBDeu()
     learner.useNoPrior()
     learner.setNumberOfThreads(threads)
-    start = time.perf_counter()
+    loaded = time.perf_counter()
     arcs = learner.learnDAG().arcs()
-    seconds = time.perf_counter() - start
+    end = time.perf_counter()
     dag = nx.empty_graph(learner.names(), nx.DiGraph)
     dag.add_edges_from((learner.nameFromId(a), learner.nameFromId(b)) for a, b in arcs)
-    return seconds, dag
+    return end - loaded, end - start, dag
+
+
+def searched(table):
+    """Our graph, the seconds that it took, and how many cells of the table were counted on the way."""
+    cells, counts = [], Counter.counts
+
+    def noted(self, variables, first, end):
+        cells.append(len(table) * (end - first))
+        return counts(self, variables, first, end)
+
+    with patch.object(Counter, "counts", noted):
+        start = time.perf_counter()
+        return b8.learn_structure(table), time.perf_counter() - start, sum(cells)
 
 
 def search():
     alarm = b8.example("alarm")
     print_header(
-        ["numba", "pyagrum"], "Sample", "pyAgrum, ms", "bishop8", "Ratio", "pyAgrum's BDeu", "Ours", "The true graph's"
-    )
+        ["numba", "pyagrum"], "Sample", "pyAgrum, ms", "From a DataFrame", "bishop8", "Ratio", "From a DataFrame",
+        "Million cells counted a second", "pyAgrum's BDeu", "Ours", "The true graph's",
+    )  # fmt: skip
     for seed in range(3):
         table = b8.sample(alarm, 20_000, seed=seed).astype(str)
-        with tempfile.TemporaryDirectory() as folder:
-            table.to_csv(path := Path(folder) / "alarm.csv", index=False)
-            theirs, dag = min((agrum_search(path, threads) for threads in (1, 2) * 2), key=lambda found: found[0])
+        alone, whole, dags = zip(*(agrum_search(table, threads) for threads in (1, 2) * 2), strict=True)
         ours = median_seconds(lambda _, table=table: b8.learn_structure(table))
-        scores = (f"{b8.BDe(table).score(each):,.0f}" for each in (dag, b8.learn_structure(table), alarm))
-        print_row(seed, milliseconds(theirs), milliseconds(ours), f"**{theirs / ours:.1f}**", *scores)
+        dag, _, cells = searched(table)
+        print_row(
+            seed, *map(milliseconds, (min(alone), min(whole), ours)),
+            *(f"**{min(theirs) / ours:.1f}**" for theirs in (alone, whole)), f"{cells / ours / 1e6:,.0f}",
+            *(f"{b8.BDe(table).score(each):,.0f}" for each in (dags[0], dag, alarm)),
+        )  # fmt: skip
+
+
+def sparse_sample(columns, rows, seed=0):
+    """A random DAG, and rows of text from it. Each variable has two to four states and up to three earlier parents."""
+    rng, dag, codes = np.random.default_rng(seed), nx.DiGraph(), np.empty((columns, rows), int)
+    states = rng.integers(2, 5, columns)
+    for child in range(columns):
+        parents = rng.choice(child, min(child, rng.integers(4)), replace=False)
+        below = rng.dirichlet(np.full(states[child], 0.5), states[parents]).cumsum(-1)[tuple(codes[parents])]
+        codes[child] = (below[..., :-1] < rng.random((rows, 1))).sum(-1)
+        dag.add_node(f"x{child}")
+        dag.add_edges_from((f"x{parent}", f"x{child}") for parent in parents)
+    return dag, pd.DataFrame({f"x{at}": np.array(list("abcd"))[codes[at]] for at in rng.permutation(columns)})
+
+
+def wide_search():
+    b8.learn_structure(sparse_sample(20, 5000)[1])
+    print_header(["numba"], "Columns", "Seconds", "Million cells counted a second", "BDeu", "The true graph's")
+    for columns in 250, 1000:
+        truth, table = sparse_sample(columns, 5000)
+        dag, seconds, cells = searched(table)
+        scores = (f"{score:,.0f}" for score in (dag.score, b8.BDe(table).score(truth)))
+        print_row(f"{columns:,}", f"{seconds:.1f}", f"{cells / seconds / 1e6:,.0f}", *scores)
 
 
 def posterior():
@@ -98,7 +153,7 @@ def posterior():
 
 
 def main():
-    parts = {part.__name__: part for part in (scoring, search, posterior)}
+    parts = {part.__name__: part for part in (scoring, search, wide_search, posterior)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     for name in parser.parse_args().parts:

@@ -242,11 +242,11 @@ class Batch:
 
 def _log_totals(table: Table) -> Floats:
     """Each row's logarithm, from a table over the rows, or summed from one over a variable and the rows."""
-    if table.numbers.ndim == 1:
-        return table.logs()
-    if np.iscomplexobj(table.numbers):
-        return log_sum(table.logs(), 0)[0]
-    return table._replace(numbers=table.numbers.sum(axis=0)).logs()
+    numbers = table.numbers.reshape(-1, table.numbers.shape[-1])
+    if np.iscomplexobj(numbers):
+        return log_sum(table._replace(numbers=numbers).logs(), 0)[0]
+    mantissas, exponents = np.frexp(numbers.sum(axis=0))  # adding the exponents first keeps the digits near zero
+    return arithmetic.logarithms(mantissas) + (exponents + float(table.exponent)) * arithmetic.LN2
 
 
 class Block:
