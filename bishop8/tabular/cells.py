@@ -11,9 +11,12 @@ from ..model.intervals import Intervals
 from ..model.names import UNKNOWN, UNOBSERVED, StateMatcher
 from ..model.numerals import read_numbers
 from ..model.variables import Variables
+from ..runtime import workers
 from ..runtime.arrays import Floats, Integers
 from .columns import match_columns
 from .repeats import few_values
+
+_LONG_COLUMN = 1 << 15
 
 
 def distinct_cells(column: pd.Series) -> tuple[Integers, list[Any]]:
@@ -82,6 +85,18 @@ class Encoder:
 
     def __call__(self, table: pd.DataFrame) -> Integers:
         codes = np.empty((len(self.columns), len(table)), np.int32)
-        for row, (variable, column) in zip(codes, self.columns.items(), strict=True):
-            row[:] = encode_column(table[column], self._variables, variable)
+        columns = [(table[column], self._variables, variable) for variable, column in self.columns.items()]
+
+        def fill(first: int, end: int) -> EvidenceError | None:
+            try:
+                for at in range(first, end):
+                    codes[at] = encode_column(*columns[at])
+            except EvidenceError as error:
+                return error
+            return None
+
+        # Short columns are mostly Python, which threads cannot share. The error is the first column's, however they run.
+        size = codes.size if len(table) >= _LONG_COLUMN else 0
+        for error in filter(None, workers.map_ranges(fill, 0, len(columns), size)):
+            raise error
         return codes

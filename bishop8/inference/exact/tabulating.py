@@ -5,7 +5,9 @@ columns, in place of all that lies behind it, and a row then only looks it up.
 """
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +20,9 @@ from ...runtime.arrays import Floats
 from .kernels.records import NONE, ONE
 from .tree import JoinTree
 
-_MOST_ENTRIES = 1 << 14  # of one table, so that it stays in the cache
-_MOST_WORK = 1 << 16  # of one step
+_MOST_ENTRIES = 1 << 15  # of one table, so that it stays in the cache
+_MOST_WORK = 1 << 17  # of one step
+_MOST_HOSTS = 16  # tried for each table, which keeps hubs linear
 _SAFE = 1e280
 
 
@@ -44,52 +47,70 @@ def _is_safe(left: Floats, right: Floats) -> bool:
     return least[0] * least[1] > 1 / _SAFE and float(left.max()) * float(right.max()) < _SAFE
 
 
-def _product(left: _Message, right: _Message, scope: list[int]) -> _Message:
-    """The message over `scope`, by (8.66)."""
-    label = {variable: at for at, variable in enumerate({*left.scope, *right.scope})}
-    first, second, out = ([label[variable] for variable in own] for own in (left.scope, right.scope, scope))
-    return _Message(scope, np.einsum(left.numbers, first, right.numbers, second, out))
+class _Tabulator:
+    """The factors of a model on their way to fewer, within `room` more entries. Each is kept by its table's number."""
+
+    def __init__(self, model: FlatModel, tree: JoinTree, room: int) -> None:
+        known, soft = model.variables, list(tree.question.soft)
+        self.cells, self._room = {variable: len(known) + at for at, variable in enumerate(soft)}, room
+        self.lengths = [*known.cardinalities.tolist(), *(known.cardinalities[soft] + 1).tolist()]
+        self._is_column = [*tree.question.observed.tolist(), *[True] * len(soft)]
+        self._likelihoods = tree.tables["likelihood"].tolist()
+        self.found: dict[int, _Message] = {}
+        for table, factor in enumerate(tree.tables["factor"].tolist()):
+            if factor != NONE:
+                scope = [variable for variable in model.scope_of(factor) if self.lengths[variable] > 1]
+                self.found[table] = _Message(scope, model.table(factor).squeeze())
+
+    def _size(self, scope: Iterable[int]) -> int:
+        return math.prod(self.lengths[variable] for variable in scope)
+
+    def _message(self, table: int) -> _Message | None:
+        if (variable := self._likelihoods[table]) != NONE and 1 < self.lengths[variable] ** 2 <= _MOST_ENTRIES:
+            states = np.eye(self.lengths[variable])
+            return _Message([self.cells[variable], variable], np.vstack([states.sum(axis=0), states]))
+        return _Message([], np.ones(())) if table == ONE else self.found.get(table)
+
+    def join(self, first: int, second: int, out: int, dropped: Collection[int] = ()) -> bool:
+        """Replace two tables by their message (8.66), if both are at hand and it is small and safe."""
+        if (left := self._message(first)) is None or (right := self._message(second)) is None:
+            return False
+        label = {variable: at for at, variable in enumerate(sorted({*left.scope, *right.scope}))}
+        # The columns go first, so that what a row looks up lies together.
+        scope = sorted((v for v in label if v not in dropped), key=self._is_column.__getitem__, reverse=True)
+        is_small = self._size(scope) <= min(_MOST_ENTRIES, self._room) and self._size(label) <= _MOST_WORK
+        if not (is_small and _is_safe(left.numbers, right.numbers)):
+            return False
+        of_left, of_right, of_out = ([label[v] for v in own] for own in (left.scope, right.scope, scope))
+        self._room += sum(self.found.pop(table).numbers.size for table in (first, second) if table in self.found)
+        self._room -= self._size(scope)
+        self.found[out] = _Message(scope, np.einsum(left.numbers, of_left, right.numbers, of_right, of_out))
+        return True
+
+    def absorb(self) -> None:
+        """Multiply each table into one with columns that has all its variables. A row's slice of that is no larger."""
+        free = {table: {v for v in own.scope if not self._is_column[v]} for table, own in self.found.items()}
+        hosts: dict[int, list[int]] = defaultdict(list)
+        for table in sorted(free, key=lambda table: -self._size(free[table])):
+            near = hosts[min(free[table], default=NONE)][-_MOST_HOSTS:]
+            is_absorbed = any(free[table] <= free[host] and self.join(host, table, host) for host in near)
+            if not is_absorbed and len(free[table]) < len(self.found[table].scope):
+                for variable in NONE, *free[table]:
+                    hosts[variable].append(table)
 
 
 def tabulated(model: FlatModel, tree: JoinTree, targets: Sequence[int], room: int) -> Tabulated:
     """Take the first inward steps of a tree on plain tables, with the evidence left open, within `room` entries."""
-    known, soft = model.variables, tree.question.soft
-    cells = {variable: len(known) + at for at, variable in enumerate(soft)}
-    lengths = [*known.cardinalities.tolist(), *(known.cardinalities[list(soft)] + 1).tolist()]
-    is_column, wanted = [*tree.question.observed.tolist(), *[True] * len(soft)], set(targets)
-    factors, likelihoods = tree.tables["factor"].tolist(), tree.tables["likelihood"].tolist()
+    known, tables, wanted = model.variables, _Tabulator(model, tree, room), set(targets)
     is_gone = (tree.stages == ABSENT) & ~tree.question.observed
-
-    def size(scope: Sequence[int]) -> int:
-        return math.prod(lengths[variable] for variable in scope)
-
-    def factor_message(factor: int) -> _Message:
-        scope = [variable for variable in model.scope_of(factor) if lengths[variable] > 1]
-        numbers = model.values[model.table_start[factor] :][: size(scope)]
-        return _Message(scope, numbers.reshape([lengths[variable] for variable in scope]))
-
-    found = {table: factor_message(factor) for table, factor in enumerate(factors) if factor != NONE}
-
-    def message(table: int) -> _Message | None:
-        if (variable := likelihoods[table]) != NONE and 1 < lengths[variable] ** 2 <= _MOST_ENTRIES:
-            states = np.eye(lengths[variable])
-            return _Message([cells[variable], variable], np.vstack([states.sum(axis=0), states]))
-        return _Message([], np.ones(())) if table == ONE else found.get(table)
-
-    for step, (first, second, out, *_) in enumerate(tree.steps[: tree.counts.inward_steps].tolist()):
-        if (left := message(first)) is None or (right := message(second)) is None:
-            continue
-        both, dropped = sorted({*left.scope, *right.scope}), tree.dropped(step)
-        # The columns go first, so that what a row looks up lies together.
-        scope = sorted((v for v in both if v not in dropped), key=is_column.__getitem__, reverse=True)
-        fits = size(scope) <= min(_MOST_ENTRIES, room) and size(both) <= _MOST_WORK
-        if fits and wanted.isdisjoint(dropped) and _is_safe(left.numbers, right.numbers):
-            found[out], is_gone[dropped] = _product(left, right, scope), True
-            room += sum(found.pop(table).numbers.size for table in (first, second) if table in found) - size(scope)
-
-    used = {variable for each in found.values() for variable in each.scope}
-    cells = {variable: cell for variable, cell in cells.items() if cell in used}
+    for step, (left, right, out, *_) in enumerate(tree.steps[: tree.counts.inward_steps].tolist()):
+        if wanted.isdisjoint(dropped := tree.dropped(step)) and tables.join(left, right, out, dropped):
+            is_gone[dropped] = True
+    tables.absorb()
+    scopes, numbers = ([message[part] for message in tables.found.values()] for part in (0, 1))
     states = [(None,) if gone else own for own, gone in zip(known.states, is_gone, strict=True)]
-    variables = Variables([*known.names, *known.named(soft)], [*states, *map(range, lengths[len(known) :])])
-    scopes, tables = [each.scope for each in found.values()], [each.numbers for each in found.values()]
-    return Tabulated(build(variables, Factors.listed(scopes, tables)), cells)
+    used = set(chain(*scopes))
+    states += (range(tables.lengths[cell] if cell in used else 1) for cell in tables.cells.values())
+    variables = Variables([*known.names, *known.named(tables.cells)], states)
+    cells = {variable: cell for variable, cell in tables.cells.items() if cell in used}
+    return Tabulated(build(variables, Factors.listed(scopes, numbers)), cells)
