@@ -21,7 +21,7 @@ from ..runtime.wording import columns, listing, suggestion
 from ..tabular.cells import positions_in
 from ..tabular.columns import is_dask
 from ..tabular.frames import state_index
-from ..tabular.weights import weight_columns, weighted
+from ..tabular.weights import all_weights, weight_columns
 from .binning import binned_states, find_cuts
 from .fitted import FittedNetwork
 
@@ -102,9 +102,11 @@ class _Survey:
         self.states: dict[Hashable, States] = {}
         self.treated: dict[Hashable, Treated] = {}
         rows: Any = slice(None)
-        if len(table) > _MOST_ROWS_SURVEYED:  # one from each stretch, so that none comes twice
-            bounds = np.linspace(0, len(table), _MOST_ROWS_SURVEYED + 1).astype(np.int64)
-            rows = rng.integers(bounds[:-1], bounds[1:])
+        if (count := len(table) if weights is None else np.count_nonzero(weights)) > _MOST_ROWS_SURVEYED:
+            bounds = np.linspace(0, count, _MOST_ROWS_SURVEYED + 1).astype(np.int64)
+            rows = rng.integers(bounds[:-1], bounds[1:])  # one from each stretch, so that none comes twice
+        if weights is not None and count < len(table):
+            rows = np.flatnonzero(weights)[rows]
         self._rows, self._weights = rows, np.ones(len(table.index[rows])) if weights is None else weights[rows]
         self._ignored, self._discrete = (self._named(each) for each in (choices.ignore, choices.discrete))
         by_column = choices.bins if isinstance(choices.bins, Mapping) else {}
@@ -145,7 +147,8 @@ class _Survey:
         if name not in self._discrete:
             sample, weights = self.table[name], self._weights
             if len(sample) > len(weights) and (sample := sample.iloc[self._rows]).isna().all():
-                sample = self.table[name].dropna().iloc[:_MOST_ROWS_SURVEYED]  # its few cells were all missed
+                sample = self.table[name] if self._all_weights is None else self.table[name][self._all_weights > 0]
+                sample = sample.dropna().iloc[:_MOST_ROWS_SURVEYED]  # its few cells were all missed
                 weights = np.ones(len(sample))
             gaps = partial(is_gap, table=self.table)
             role = role_of(sample, weights, gaps, name in self._bins, self._choices.may_identify)
@@ -178,7 +181,7 @@ def discretised(
         raise EvidenceError(
             "Learning from a raw table needs a pandas DataFrame. Use compute(), on a sample if need be."
         )
-    kept, values = weighted(table, weights)
+    kept, values = all_weights(table, weights)
     if kept.empty:
         raise EvidenceError("The table has no rows to learn from." if kept.shape[1] else "The table has no columns.")
     survey = _Survey(kept, values, choices, rng)

@@ -21,7 +21,7 @@ from ..runtime.wording import listing
 from ..tabular.cells import Encoder, distinct_cells
 from ..tabular.columns import is_dask, match_columns
 from ..tabular.spellings import respellings
-from ..tabular.weights import split_weights, weight_columns, weighted
+from ..tabular.weights import Part, all_weights, split_weights, weight_columns
 
 Result = TypeVar("Result")
 Missing = Literal["refuse", "drop"]
@@ -65,18 +65,22 @@ class Rows(NamedTuple):
         return float(self.codes.shape[1] if self.weights is None else self.weights.sum())
 
 
-Part = tuple[pd.DataFrame, Floats | None]  # some rows of a table, and their weights
-
-
 def _spans(rows: int, columns: int) -> Iterator[slice]:
     step = max(_CELLS_AT_ONCE // max(columns, 1), 1 << 12)
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 
 
-def parts_of(table: pd.DataFrame, weights: Floats | None) -> list[Part]:
-    if table.size <= _CELLS_AT_ONCE:
-        return [(table, weights)]
-    return [(table.iloc[rows], None if weights is None else weights[rows]) for rows in _spans(*table.shape)]
+def parts_of(table: pd.DataFrame, weights: Floats | None) -> Iterator[Part]:
+    """The rows that count. Leaving out those of weight zero makes a copy, so it is done a part at a time."""
+    if weights is not None and not weights.all():
+        counted = np.flatnonzero(weights)
+        for rows in map(counted.__getitem__, _spans(len(counted), table.shape[1])):
+            yield table.iloc[rows[0] : rows[-1] + 1].iloc[rows - rows[0]], weights[rows]
+    elif table.size <= _CELLS_AT_ONCE:
+        yield table, weights
+    else:
+        for span in _spans(*table.shape):
+            yield table.iloc[span], None if weights is None else weights[span]
 
 
 class _Survey(NamedTuple):
@@ -163,7 +167,8 @@ def every_state(
     table: pd.DataFrame, weights: Floats | None, name: Hashable, keep_case: bool
 ) -> tuple[States, dict[str, str]]:
     """A column's values as states, however many there are; and the spellings that are read as others."""
-    surveys = [_survey(part, [name], None)[0] for part in parts_of(table, weights)]
+    column = table.iloc[:, [table.columns.get_loc(name)]]
+    surveys = [_survey(part, [name], None)[0] for part in parts_of(column, weights)]
     respelt = {} if keep_case else _respelt(name, surveys)
     return _states_of(name, surveys, respelt, None, False), respelt
 
@@ -238,9 +243,9 @@ class Data:
             import dask
 
             split = dask.delayed(partial(split_weights, weights=weights, variables=asked))
-            self._parts: list[Any] = list(map(split, table.to_delayed()))
+            self._parts: Iterable[Any] = list(map(split, table.to_delayed()))
         else:
-            table, weights = weighted(table, weights, asked)
+            table, weights = all_weights(table, weights, asked)
             self._parts = parts_of(table, weights)
         unknown = [at for at in columns if names[at] not in states]
         surveys = self.each(partial(_survey, columns=[columns[at] for at in unknown])) if unknown else []
@@ -253,8 +258,10 @@ class Data:
         if self.is_spread:
             self._count(list(dask.persist(*map(dask.delayed(encode), self._parts))))
         else:
-            codes = np.empty((len(names), len(table)), code_type(self.variables))
-            self._hold(_gathered(map(encode, self._parts), Rows(codes, None if weights is None else weights.copy())))
+            count = len(table) if weights is None else np.count_nonzero(weights)
+            codes = np.empty((len(names), count), code_type(self.variables))
+            whole = Rows(codes, None if weights is None else np.empty(count))
+            self._hold(_gathered(map(encode, parts_of(table, weights)), whole))
 
     def _hold(self, rows: Rows) -> None:
         self._rows = rows

@@ -17,7 +17,7 @@ from ..model.variables import Variables
 from ..runtime.arrays import Floats
 from ..runtime.wording import listing
 from ..tabular.columns import is_dask
-from ..tabular.weights import weighted
+from ..tabular.weights import all_weights
 from . import search
 from .continuous import is_measurement, local_table, numbers_in
 from .data import FEW_VALUES, drops_gaps, parts_of
@@ -30,9 +30,9 @@ def gaussian_terms(table: Any, score: Any, sample_size: float, missing: str, wei
         raise ModelError(f"The score is 'bdeu' or 'bge', not {score!r}.")
     if score == "bdeu" or (score is None and is_dask(table)):
         return None
-    table, weights = weighted(local_table(table), weights)
+    table, weights = all_weights(local_table(table), weights)
     if score is None:
-        part, own = parts_of(table, weights)[0]
+        part, own = next(parts_of(table, weights))
         columns = [column for _, column in part.items()]
         # A few repeated values, even with fractions, are states.
         if not (

@@ -29,7 +29,6 @@ _PROPOSALS = 4  # for each block, since they share most of the work
 _MARGIN, _KEPT, _GROWN = 7.0, 600, 60
 
 
-
 def check_size(count: int) -> None:
     if count > MOST_VARIABLES:
         raise TooLargeError(

@@ -15,6 +15,7 @@ from .cells import cell_place, distinct_cells
 from .columns import checked_table, is_dask
 
 PGMPY_COLUMN = "_weight"
+Part = tuple[pd.DataFrame, Floats | None]  # some rows of a table, and their weights
 
 
 def weight_columns(table: Any, weights: Any, variables: Collection[Hashable] = ()) -> list[Hashable]:
@@ -42,10 +43,7 @@ def _as_column(table: pd.DataFrame, weights: Any) -> pd.Series:
     return pd.Series(values, table.index, name="weights")
 
 
-def split_weights(
-    table: pd.DataFrame, weights: Any, variables: Collection[Hashable] = ()
-) -> tuple[pd.DataFrame, Floats | None]:
-    """The table without its weights or its rows of weight zero, and the weights of the rest, if it has any."""
+def _split(table: pd.DataFrame, weights: Any, variables: Collection[Hashable]) -> Part:
     columns = weight_columns(table, weights, variables)
     if weights is None and not columns:
         return table, None
@@ -61,15 +59,26 @@ def split_weights(
         raise EvidenceError(
             f"{cell_place(column, row)}: a weight is a number from 0 to 1e15, not {column.iloc[[row]].tolist()[0]!r}."
         )
-    table = table.drop(columns=columns)
-    return (table, values.copy()) if values.all() else (table[values > 0], values[values > 0])
+    return table.drop(columns=columns), values.copy()
 
 
-def weighted(
-    table: pd.DataFrame, weights: Any, variables: Collection[Hashable] = ()
-) -> tuple[pd.DataFrame, Floats | None]:
-    """`split_weights` for a whole table, of which some row must count."""
-    kept, values = split_weights(table, weights, variables)
-    if len(table) and not len(kept):
+def _without_zeros(table: pd.DataFrame, weights: Floats | None) -> Part:
+    return (table, weights) if weights is None or weights.all() else (table[weights > 0], weights[weights > 0])
+
+
+def split_weights(table: pd.DataFrame, weights: Any, variables: Collection[Hashable] = ()) -> Part:
+    """The table without its weights or its rows of weight zero, and the weights of the rest, if it has any."""
+    return _without_zeros(*_split(table, weights, variables))
+
+
+def all_weights(table: pd.DataFrame, weights: Any, variables: Collection[Hashable] = ()) -> Part:
+    """A whole table without its weights, and those. Some row must count. Rows of weight zero stay, to spare a copy."""
+    table, values = _split(table, weights, variables)
+    if len(table) and values is not None and not values.any():
         raise EvidenceError("The weights are all zero, so there is nothing to learn from.")
-    return kept, values
+    return table, values
+
+
+def weighted(table: pd.DataFrame, weights: Any, variables: Collection[Hashable] = ()) -> Part:
+    """`split_weights` for a whole table, of which some row must count."""
+    return _without_zeros(*all_weights(table, weights, variables))
