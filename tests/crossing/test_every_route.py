@@ -14,6 +14,7 @@ from pgmpy.factors.discrete import DiscreteFactor
 from scipy.stats import binom
 
 import bishop8 as b8
+from bishop8.inference.exact import batch
 
 pytestmark = pytest.mark.kernels
 
@@ -85,7 +86,9 @@ def test_a_plan_on_the_variables_that_it_was_prepared_for():
 
 
 @pytest.mark.filterwarnings("ignore:The model gives probability zero to these rows")
-def test_tables():
+@pytest.mark.parametrize("many_rows", [batch.MANY_ROWS, 1], ids=["direct", "tabulated"])
+def test_tables(monkeypatch, many_rows):
+    monkeypatch.setattr(batch, "MANY_ROWS", many_rows)
     for number, case in enumerate(cases(120, 2)):
         if not case.weights({}).any():
             continue

@@ -32,9 +32,9 @@ from .tree import JoinTree, Question
 
 Result = TypeVar("Result")
 
-# A block of rows is sized to keep its tables near the cache.
+# A block of rows is sized to keep its tables near the cache. Below an ample number, Python's share holds up the threads.
 _BLOCK_ENTRIES, _CACHED_ENTRIES = 1 << 20, 1 << 18
-_AMPLE_ROWS, MOST_ROWS = 256, 4096
+_AMPLE_ROWS, MOST_ROWS = 520, 4096
 MANY_ROWS = 1 << 13  # from here on it pays to tabulate messages
 _RUNS = 30
 
@@ -92,10 +92,13 @@ def _cut_slices(slices: _Slices, codes: Integers, values: Floats, out: Floats, m
     """Fill `out` with the slices, rows changing fastest."""
     for factor in range(len(slices.entry_start) - 1):
         _locate_slices(slices, factor, codes, moves)
-        for entry in range(slices.entry_start[factor], slices.entry_start[factor + 1]):
-            place = slices.entries[entry]
-            for row in range(unsigned(len(moves))):
-                out[unsigned(entry * len(moves)) + row] = values[unsigned(place + moves[row])]
+        end, width = slices.entry_start[factor + 1], len(moves)
+        for entry in range(slices.entry_start[factor], end, 2):  # two at a time, which often share a cache line
+            other = entry + 1 if entry + 1 < end else entry
+            first, second = values[slices.entries[entry] :], values[slices.entries[other] :]
+            first_out, second_out = out[entry * width :], out[other * width :]
+            for row in range(unsigned(width)):
+                first_out[row], second_out[row] = first[unsigned(moves[row])], second[unsigned(moves[row])]
 
 
 @kernel
@@ -139,7 +142,8 @@ class Batch:
         room = _BLOCK_ENTRIES if memory_limit is None else min(_BLOCK_ENTRIES, int(memory_limit) // 64)
         single = plan_program(model, self._question(model, targets), memory_limit)
         self.model, self._shifts = as_tables(model)[0], np.zeros((len(self.column), 1), np.int32)
-        if is_tabulated := rows >= MANY_ROWS and not (with_counts or self.model.has_logarithms):
+        is_light = 8 * single.sizes.workspace <= room  # so that no other order can pass the memory limit
+        if is_tabulated := rows >= MANY_ROWS and is_light and not (with_counts or self.model.has_logarithms):
             single = self._tabulate(single.tree, targets, room, memory_limit)
         self.hard = single.tree.question.observed
         self.row = len(self.model.variables)

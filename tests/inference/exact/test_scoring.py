@@ -10,6 +10,7 @@ import pytest
 from oracle import random_model, summed_to, weights
 
 import bishop8 as b8
+from bishop8.inference.exact import batch, tabulating
 
 pytestmark = pytest.mark.kernels
 
@@ -25,7 +26,11 @@ def random_rows(rng, graph, count):
 
 @pytest.mark.filterwarnings("ignore:The model gives probability zero")
 @pytest.mark.parametrize("seed", range(80))
-def test_each_row_agrees_with_the_joint(seed):
+@pytest.mark.parametrize("tabulated_entries", [None, 24, 1 << 15])
+def test_each_row_agrees_with_the_joint(monkeypatch, seed, tabulated_entries):
+    if tabulated_entries:
+        monkeypatch.setattr(batch, "MANY_ROWS", 1)
+        monkeypatch.setattr(tabulating, "_MOST_ENTRIES", tabulated_entries)
     rng = np.random.default_rng(seed)
     graph = random_model(rng)
     if seed % 4 == 0:  # wide numbers, and a structured factor
@@ -33,7 +38,7 @@ def test_each_row_agrees_with_the_joint(seed):
         graph.add_factors([["u"], ["u"]], [[600, -600], [-600, 600]], log=True)
     if (total := weights(graph).sum()) == 0:
         return
-    targets = None if seed % 2 else graph.variables[::2]
+    targets = [None, graph.variables[::2], graph.variables[-1:]][seed % 3]
     plan, table = pickle.loads(pickle.dumps(b8.prepare(graph, targets=targets))), random_rows(rng, graph, 13)
     chances, best, logs = plan.predict_proba(table, True), plan.predict(table, True), plan.log_likelihood(table)
     assert list(chances.index) == list(best.index) == list(logs.index) == list(table.index)
@@ -63,7 +68,43 @@ def test_many_blocks_on_a_real_network():
         )
 
 
-def test_long_opposed_rows_cancel():
+@pytest.mark.parametrize("name", ["alarm", "insurance", "win95pts"])
+def test_a_long_table_scores_as_its_short_parts(name):
+    network, rng = b8.example(name), np.random.default_rng(0)
+    target, *columns = rng.permutation(list(network))[:26].tolist()
+    table = b8.sample(network, 12_000, seed=0)[columns]
+    table = table.mask(rng.random(table.shape) < 0.3 * (np.arange(len(columns)) % 2))
+    plan = b8.prepare(network, targets=target)
+    for score in plan.predict_proba, plan.log_likelihood:
+        np.testing.assert_allclose(score(table)[::40], score(table[::40]), rtol=1e-11)
+    assert {rows >= batch.MANY_ROWS for *_, rows in plan._batches} == {False, True}
+
+
+def test_repeated_rows_are_computed_once(monkeypatch):
+    network, counts, run = b8.example("alarm"), [], batch.Batch.run
+    distinct = b8.sample(network, 500, seed=0).iloc[:, 1:].drop_duplicates()
+    table, plan = distinct.sample(30_000, replace=True, random_state=0), b8.prepare(network)
+    expected = plan.predict_proba(distinct).loc[table.index]
+    monkeypatch.setattr(batch.Batch, "run", lambda self, codes: counts.append(codes.shape[1]) or run(self, codes))
+    pd.testing.assert_frame_equal(plan.predict_proba(table), expected, rtol=1e-12)
+    assert sum(counts) == len(distinct)
+
+
+@pytest.mark.parametrize("many_rows", [1, batch.MANY_ROWS])
+def test_tiny_chances_are_not_lost_to_underflow(monkeypatch, many_rows):
+    monkeypatch.setattr(batch, "MANY_ROWS", many_rows)
+    graph = b8.FactorGraph()
+    graph.add_conditional("h", [], [0.5, 0.5])
+    for child in range(6):
+        graph.add_conditional(child, "h", [[1, 1e-200], [1, 2e-200]])
+    plan, table = b8.prepare(graph, targets="h"), pd.DataFrame([[1] * 6, [0] * 6])
+    np.testing.assert_allclose(plan.predict_proba(table), [[1 / 65, 64 / 65], [0.5, 0.5]])
+    np.testing.assert_allclose(plan.log_likelihood(table), [np.log(32.5) - 1200 * np.log(10), 0], atol=1e-12)
+
+
+@pytest.mark.parametrize("many_rows", [1, batch.MANY_ROWS])
+def test_long_opposed_rows_cancel(monkeypatch, many_rows):
+    monkeypatch.setattr(batch, "MANY_ROWS", many_rows)
     graph = b8.FactorGraph()
     graph.add_conditional("h", [], [0.3, 0.7])
     for child in range(600):
