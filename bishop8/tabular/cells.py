@@ -95,7 +95,7 @@ class Encoder:
                 return error
             return None
 
-        # Short columns are mostly Python, which threads cannot share. The error is the first column's, however they run.
+        # Short columns are mostly Python, which threads cannot share. The first column's error is the one raised.
         size = codes.size if len(table) >= _LONG_COLUMN else 0
         for error in filter(None, workers.map_ranges(fill, 0, len(columns), size)):
             raise error

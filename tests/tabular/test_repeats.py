@@ -12,7 +12,8 @@ from bishop8.tabular.repeats import few_values, repeated_rows
 pytestmark = [pytest.mark.kernels, pytest.mark.lowest]
 
 # Each length up to several words, with texts that differ in one byte at each place.
-TEXTS = ["", "\0", "é", "a\0", None] + ["a" * at + "b" + "a" * (n - at) for n in range(36) for at in range(n + 1)][::3]
+TEXTS = ["a" * at + "b" + "a" * (n - at) for n in range(36) for at in range(n + 1)]
+TEXTS += ["", "\0", "é", "a", "a\0", None]
 KINDS = [object, "string[python]", "string[pyarrow]", pd.ArrowDtype(pa.string()), pd.ArrowDtype(pa.large_string())]
 
 
@@ -23,7 +24,7 @@ def assert_as_pandas(column):
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_texts_are_coded_as_pandas_codes_them(kind):
-    column = pd.Series(np.random.default_rng(0).choice(np.array(TEXTS[::2], object), 6000), dtype=kind)
+    column = pd.Series(np.random.default_rng(0).choice(np.array(TEXTS[::5] + TEXTS[-6:], object), 6000), dtype=kind)
     for cells in column, column[13:-7], column[::-2], pd.concat([column[3000:], column[5:900]]), column.dropna():
         assert few_values(cells) is not None
         assert_as_pandas(cells)
