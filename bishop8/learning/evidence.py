@@ -27,6 +27,7 @@ from .counting import Counter
 from .data import Data, Rows, cell_keys
 
 _TERMS_PER_PRIOR, _MOST_PRIORS = 1 << 12, 128
+_BYTES_KEPT, _BYTES_PER_ENTRY = 1 << 26, 350  # of the terms already found, and Python's own for each set
 _SMALL_TABLE = 1 << 14
 
 
@@ -159,7 +160,7 @@ class Terms:
 
     def __init__(self, count: int, empty: float) -> None:
         self.empty = empty
-        self.extended = lru_cache(max(1, (1 << 22) // count))(self.extensions)
+        self.extended = lru_cache(max(1, _BYTES_KEPT // (8 * count + _BYTES_PER_ENTRY)))(self.extensions)
 
     def extensions(self, variables: tuple[int, ...], first: int = 0) -> Floats:
         """The term of these variables plus x, for each x from `first` on. Entries for its own members mean nothing."""
