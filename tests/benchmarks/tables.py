@@ -12,8 +12,8 @@ from peers import gum, to_agrum
 
 import bishop8 as b8
 from bishop8.learning.counting import Counter
-from bishop8.tabular.cells import Encoder
 
+from .machine import bytes_a_second, multiplications_a_second, print_limits
 from .timing import median_seconds, milliseconds, print_header, print_row
 
 ROWS, PEER_ROWS, TARGET = 100_000, 2000, "Cirrhosis"
@@ -37,38 +37,48 @@ def agrum_row_seconds(network, table, expected):
     return min(times)
 
 
+def with_share(rate, limit):
+    """Billions a second, and their share of what one core can do."""
+    return f"{rate / 1e9:.1f} ({rate / limit:.0%})"
+
+
+def scored(network, leaves, rows):
+    """Seconds a row, bytes in the table and the answer, other bytes used, and the multiplications of a distinct row."""
+    plan = b8.prepare(network, leaves, TARGET)
+    seconds = median_seconds(lambda _: plan.predict_proba(rows)) / len(rows)
+    tracemalloc.start()
+    answer = plan.predict_proba(rows).memory_usage(index=False).sum()
+    extra = tracemalloc.get_traced_memory()[1] - answer
+    tracemalloc.stop()
+    work = min(batch._program.tree.counts.work / batch.width for batch in plan._batches.values())
+    return seconds, rows.memory_usage(index=False).sum() + answer, extra, work
+
+
 def scoring():
     network = b8.example("hepar2")
     leaves = [node for node in network if not network.out_degree(node)]
-    categories = b8.sample(network, 10 * ROWS, seed=0)[leaves]
-    large = categories.astype(str)
-    plan, table, categories = b8.prepare(network, leaves, TARGET), large.head(ROWS), categories.head(ROWS)
-    theirs = agrum_row_seconds(network, table, plan.predict_proba(table))
-    (batch,) = plan._batches.values()
-    work = batch._program.tree.counts.work / batch.width
+    categories = b8.sample(network, 11 * ROWS, seed=0)[leaves].drop_duplicates().head(10 * ROWS)
+    large, categories = categories.astype(str), categories.head(ROWS)
+    table = large.head(ROWS)
+    theirs = agrum_row_seconds(network, table, b8.prepare(network, leaves, TARGET).predict_proba(table))
     cases = {
-        f"{ROWS:,}": table,
-        f"{10 * ROWS:,}": large,
+        f"{ROWS:,}, all different": table,
+        f"{len(large):,}, all different": large,
         f"{ROWS:,}, as objects": categories.astype(object),
         f"{ROWS:,}, as categories": categories,
         f"{ROWS:,}, of which 1,000 differ": table.head(1000).sample(ROWS, replace=True, random_state=0),
     }
     print_header(
         ["numba", "pandas", "pyagrum"], "Rows", "pyAgrum, µs a row", "bishop8", "Ratio",
-        "Memory besides the answer, MB", "Coding alone, million cells a second", "Million multiplications a second",
+        "Memory besides the answer, MB", "Table and answer, GB a second", "Billion multiplications a second",
     )  # fmt: skip
     for name, rows in cases.items():
-        ours = median_seconds(lambda _, rows=rows: plan.predict_proba(rows)) / len(rows)
-        encode, some = Encoder(plan._model.variables, leaves), rows.head(ROWS)
-        coding = median_seconds(lambda _, encode=encode, some=some: encode(some), 0.2)
-        tracemalloc.start()
-        answer = plan.predict_proba(rows)
-        extra = tracemalloc.get_traced_memory()[1] - answer.memory_usage(index=False).sum()
-        tracemalloc.stop()
-        rate = "" if "differ" in name else f"{work / ours / 1e6:,.0f}"
+        ours, size, extra, work = scored(network, leaves, rows)
+        distinct = 1 - rows.head(ROWS).duplicated().mean()
         print_row(
             name, f"{1e6 * theirs:,.0f}", f"{1e6 * ours:.2f}", f"**{theirs / ours:,.0f}**", f"{extra / 1e6:.0f}",
-            f"{some.size / coding / 1e6:,.0f}", rate,
+            with_share(size / len(rows) / ours, bytes_a_second()),
+            with_share(distinct * work / ours, multiplications_a_second()),
         )  # fmt: skip
 
 
@@ -89,7 +99,7 @@ def agrum_search(table, threads):
 
 
 def searched(table):
-    """Our graph, the seconds that it took, and how many cells of the table were counted on the way."""
+    """Our graph, the seconds that it took, and the cells of the table counted on the way, at one byte each."""
     cells, counts = [], Counter.counts
 
     def noted(self, variables, first, end):
@@ -105,7 +115,7 @@ def search():
     alarm = b8.example("alarm")
     print_header(
         ["numba", "pyagrum"], "Sample", "pyAgrum, ms", "From a DataFrame", "bishop8", "Ratio", "From a DataFrame",
-        "Million cells counted a second", "pyAgrum's BDeu", "Ours", "The true graph's",
+        "Counted, GB a second", "pyAgrum's BDeu", "Ours", "The true graph's",
     )  # fmt: skip
     for seed in range(3):
         table = b8.sample(alarm, 20_000, seed=seed).astype(str)
@@ -114,7 +124,7 @@ def search():
         dag, _, cells = searched(table)
         print_row(
             seed, *map(milliseconds, (min(alone), min(whole), ours)),
-            *(f"**{min(theirs) / ours:.1f}**" for theirs in (alone, whole)), f"{cells / ours / 1e6:,.0f}",
+            *(f"**{min(theirs) / ours:.1f}**" for theirs in (alone, whole)), with_share(cells / ours, bytes_a_second()),
             *(f"{b8.BDe(table).score(each):,.0f}" for each in (dags[0], dag, alarm)),
         )  # fmt: skip
 
@@ -134,12 +144,12 @@ def sparse_sample(columns, rows, seed=0):
 
 def wide_search():
     b8.learn_structure(sparse_sample(20, 5000)[1])
-    print_header(["numba"], "Columns", "Seconds", "Million cells counted a second", "BDeu", "The true graph's")
+    print_header(["numba"], "Columns", "Seconds", "Counted, GB a second", "BDeu", "The true graph's")
     for columns in 250, 1000:
         truth, table = sparse_sample(columns, 5000)
         dag, seconds, cells = searched(table)
         scores = (f"{score:,.0f}" for score in (dag.score, b8.BDe(table).score(truth)))
-        print_row(f"{columns:,}", f"{seconds:.1f}", f"{cells / seconds / 1e6:,.0f}", *scores)
+        print_row(f"{columns:,}", f"{seconds:.1f}", with_share(cells / seconds, bytes_a_second()), *scores)
 
 
 def posterior():
@@ -156,7 +166,9 @@ def main():
     parts = {part.__name__: part for part in (scoring, search, wide_search, posterior)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    for name in parser.parse_args().parts:
+    names = parser.parse_args().parts
+    print_limits()
+    for name in names:
         parts[name]()
         print()
 
