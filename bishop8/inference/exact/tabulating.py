@@ -107,7 +107,7 @@ def tabulated(model: FlatModel, tree: JoinTree, targets: Sequence[int], room: in
         if wanted.isdisjoint(dropped := tree.dropped(step)) and tables.join(left, right, out, dropped):
             is_gone[dropped] = True
     tables.absorb()
-    scopes, numbers = ([message[part] for message in tables.found.values()] for part in (0, 1))
+    scopes, numbers = [own.scope for own in tables.found.values()], [own.numbers for own in tables.found.values()]
     states = [(None,) if gone else own for own, gone in zip(known.states, is_gone, strict=True)]
     used = set(chain(*scopes))
     states += (range(tables.lengths[cell] if cell in used else 1) for cell in tables.cells.values())
