@@ -9,7 +9,10 @@ from scipy.stats import binom
 
 import bishop8 as b8
 from bishop8.inference.approximate import importance, search, ties
+from bishop8.inference.approximate.buckets import MiniBuckets
 from bishop8.inference.exact import pieces, programs, wide
+from bishop8.inference.exact.narrowing import narrow
+from bishop8.inference.exact.planning import question_given
 from bishop8.inference.exact.slicing import annealed, tree_along
 from bishop8.model.evidence import resolve
 from bishop8.runtime import deadline
@@ -129,6 +132,18 @@ def test_samples_and_bounds_hold_the_truth(monkeypatch, bytes_per_entry):
             np.testing.assert_allclose(found.marginals[name], truth, atol=0.15)
             misses += list(abs(found.marginals[name] - truth) > 3 * found.stderr[name] + 1e-12)
     assert np.mean(misses) < 0.1
+
+
+def test_messages_between_whole_buckets_are_exact():
+    for case in cases(100, seed=166):
+        if case.is_possible:
+            flat = case.graph.flat()
+            findings = resolve(flat, case.evidence)
+            found = narrow(flat, findings, question_given(findings, marginals=np.ones(len(flat.variables), bool)))
+            tree = tree_along(found.model.shapes, found.question, None)
+            marginals = MiniBuckets(found.model, tree, np.inf, Deadline(9)).loopy_marginals(Deadline(9))
+            truth = np.concatenate([case.posterior([name]) for name in flat.variables.names])
+            np.testing.assert_allclose(found.spread(marginals), truth, atol=1e-9)
 
 
 @pytest.mark.parametrize("is_lowered", [False, True], ids=["as given", "in tables and pruned"])

@@ -1,7 +1,9 @@
 """Exact answers about a narrow block of variables, with all the others held at given states."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from ..exact.calibration import Calibration
 from ..exact.program import PlanTooLargeError, Program
 from ..exact.slicing import tree_along, work_of
 from ..exact.tree import Question
+
+Block = TypeVar("Block")
 
 
 def block_program(
@@ -27,19 +31,17 @@ def block_program(
 
 
 def largest_block(
-    model: FlatModel, candidates: Integers, work: float, memory_limit: float, deadline: Deadline
-) -> Program:
-    """The program that sums over as many of the candidates as can be afforded, taken from the front."""
+    model: FlatModel, candidates: Integers, planned: Callable[[Flags], Block | None], deadline: Deadline
+) -> Block | None:
+    """What is `planned` for as many of the candidates as it accepts, taken from the front."""
     best, low, high, count = None, 0, len(candidates) + 1, len(candidates)
     while high - low > 1 + low // 100 and (deadline.left or not best):
-        is_free = np.isin(np.arange(len(model.variables)), candidates[:count])
-        if (program := block_program(model, is_free, None, work, memory_limit)) is None:
+        if (block := planned(np.isin(np.arange(len(model.variables)), candidates[:count]))) is None:
             high = count
         else:
-            best, low = program, count
+            best, low = block, count
         count = (low + high) // 2
-    # With nothing free there is no table to hold, only a product of numbers.
-    return best or Program(tree_along(model.shapes, Question(np.ones(len(model.variables), bool)), None))
+    return best
 
 
 def log_z_at_least(run: Calibration) -> float:

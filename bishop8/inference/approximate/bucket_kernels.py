@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.arrays import Floats, Integers, Records
-from ...runtime.compiling import helper, kernel
+from ...runtime.compiling import inline_helper, kernel
 
 MINI_BUCKET = np.dtype(
     [
@@ -48,7 +48,7 @@ class Scratch(NamedTuple):
     second: Floats
 
 
-@helper
+@inline_helper
 def _find_places(plan: Structure, scratch: Scratch, bucket: int, variable: int, table: int) -> None:
     """Where each entry of a mini-bucket's clique lies in one of its tables."""
     strides, places, stride = scratch.strides, scratch.places, 1
@@ -64,12 +64,12 @@ def _find_places(plan: Structure, scratch: Scratch, bucket: int, variable: int, 
         count *= plan.cardinalities[axis]
 
 
-@helper
+@inline_helper
 def _power_sum(logs: Floats, start: int, count: int, stride: int, weight: float) -> float:
     """ln (sum of f^(1/w))^w. It is the sum for w = 1, and falls to the maximum as w goes to zero."""
     largest, total = -math.inf, 0.0
     for at in range(count):
-        largest = max(largest, logs[start + at * stride])
+        largest = logs[start + at * stride] if logs[start + at * stride] > largest else largest
     if largest == -math.inf:
         return largest
     for at in range(count):
@@ -78,9 +78,14 @@ def _power_sum(logs: Floats, start: int, count: int, stride: int, weight: float)
     return largest + weight * math.log(total)
 
 
-@helper
-def _match(plan: Structure, scratch: Scratch, numbers: Floats, weights: Floats, step: int, rate: float) -> None:
-    """Shift one variable's mini-buckets towards one belief about their shared axes, which tightens the bound."""
+@inline_helper
+def _match(
+    plan: Structure, scratch: Scratch, numbers: Floats, weights: Floats, step: int, rate: float, is_loopy: bool
+) -> None:
+    """Shift one variable's mini-buckets towards one belief about their shared axes, which tightens the bound.
+
+    If `is_loopy`, each shift moves towards the product of the messages from the others (8.69), and there is no bound.
+    """
     first, end, states = plan.bucket_start[step], plan.bucket_start[step + 1], plan.cardinalities[plan.order[step]]
     shared, beliefs, whole_weight = plan.buckets[first].shared, scratch.second, 0.0
     for index in range(first, end):
@@ -89,8 +94,10 @@ def _match(plan: Structure, scratch: Scratch, numbers: Floats, weights: Floats, 
             for entry in range(row * states, (row + 1) * states):
                 scratch.first[entry] = numbers[bucket.ratio + entry] + numbers[bucket.back + row]
         for entry in range(shared):
-            beliefs[at + entry] = _power_sum(scratch.first, entry, bucket.size // shared, shared, weights[index])
-            largest = max(largest, beliefs[at + entry])
+            log = _power_sum(scratch.first, entry, bucket.size // shared, shared, weights[index])
+            if is_loopy and log > -math.inf:
+                log -= numbers[bucket.shift + entry]
+            beliefs[at + entry], largest = log, log if log > largest else largest
         for entry in range(shared if largest > -math.inf else 0):
             beliefs[at + entry] -= largest
         whole_weight += weights[index]
@@ -101,7 +108,8 @@ def _match(plan: Structure, scratch: Scratch, numbers: Floats, weights: Floats, 
         for index in range(first, end):
             bucket, change = plan.buckets[index], -math.inf  # what one mini-bucket rules out, all may
             if total > -math.inf:
-                change = rate * (total * weights[index] / whole_weight - beliefs[(index - first) * shared + entry])
+                goal = total - numbers[bucket.shift + entry] if is_loopy else total * weights[index] / whole_weight
+                change = rate * (goal - beliefs[(index - first) * shared + entry])
             numbers[bucket.shift + entry] += change
             for at in range(bucket.ratio + entry, bucket.ratio + bucket.size, shared):
                 numbers[at] += change
@@ -109,8 +117,9 @@ def _match(plan: Structure, scratch: Scratch, numbers: Floats, weights: Floats, 
 
 @kernel
 def send_inward(
-    plan: Structure, scratch: Scratch, numbers: Floats, weights: Floats, first_step: int, end_step: int, rate: float
-) -> float:
+    plan: Structure, scratch: Scratch, numbers: Floats, weights: Floats, first_step: int, end_step: int, rate: float,
+    is_loopy: bool,
+) -> float:  # fmt: skip
     """Take variables out, and return these steps' part of ln of the upper bound.
 
     By Hölder's inequality, sum of prod f_k <= prod of (sum of f_k^(1/w_k))^w_k, if the weights w_k add up to one.
@@ -129,7 +138,7 @@ def send_inward(
                 for entry in range(np.uint64(bucket.size)):
                     numbers[np.uint64(bucket.ratio) + entry] += numbers[np.uint64(start + scratch.places[entry])]
         if end - first > 1 and rate > 0:
-            _match(plan, scratch, numbers, weights, step, rate)
+            _match(plan, scratch, numbers, weights, step, rate, is_loopy)
         for index in range(first, end):
             bucket, states = plan.buckets[index], plan.cardinalities[variable]
             message = plan.table_start[bucket.message]
@@ -189,7 +198,7 @@ def draw(
     Returns the step reached: when the weights have grown uneven, or `uniforms` has no more rows.
     """
     count = len(log_weights)
-    for turn in range(min(len(uniforms), step)):
+    for turn in range(len(uniforms)):
         step -= 1
         variable, first, end = plan.order[step], plan.bucket_start[step], plan.bucket_start[step + 1]
         options = plan.cardinalities[variable]
@@ -209,7 +218,7 @@ def draw(
         for sample in range(count):
             largest, total, chosen = -math.inf, 0.0, 0
             for state in range(options):
-                largest = max(largest, scores[sample, state])
+                largest = scores[sample, state] if scores[sample, state] > largest else largest
             for state in range(options if largest > -math.inf else 0):
                 total += 1.0 if scores[sample, state] == largest else math.exp(scores[sample, state] - largest)
                 scores[sample, state] = total
@@ -221,7 +230,7 @@ def draw(
         if end - first > 1:
             largest, total, squares = -math.inf, 0.0, 0.0
             for sample in range(count):
-                largest = max(largest, log_weights[sample])
+                largest = log_weights[sample] if log_weights[sample] > largest else largest
             for sample in range(count):
                 weight = math.exp(log_weights[sample] - largest)
                 total, squares = total + weight, squares + weight * weight

@@ -27,7 +27,7 @@ BYTES_PER_ENTRY = 22
 SECONDS_PER_ENTRY, SECONDS_PER_FACTOR = 6e-8, 4e-5  # for one pass in and out, and for splitting the buckets
 _ENTRIES_PER_CALL, _STEPS_PER_CALL = 1 << 21, 64
 _LIGHTEST, _COLDEST = 1e-3, 1e-9
-_MOST_PASSES = 60
+_MOST_PASSES, _MOST_LOOPY_PASSES, _SETTLED = 60, 200, 1e-3
 # Logarithms round at every step. The bound is widened by this share of their size, which is far more.
 _ROUNDING = 1e-12
 
@@ -160,7 +160,7 @@ class MiniBuckets:
         logs, self._numbers = log_values(model), np.zeros(length)
         largest = np.maximum.reduceat(logs, model.tables.bounds[:-1])
         np.subtract(logs, largest.repeat(np.diff(model.tables.bounds)), out=self._numbers[: len(logs)])
-        self._scale, self._magnitude = (
+        self._scale, self.magnitude = (
             largest[model.tables.of_factor].sum(),
             np.abs(largest[model.tables.of_factor]).sum(),
         )
@@ -209,13 +209,38 @@ class MiniBuckets:
         self._send_outward(self._shares)
         return self.beliefs
 
+    def loopy_marginals(self, deadline: Deadline) -> Floats | None:
+        """Loopy propagation (8.4.7) between the mini-buckets, if it settles in time. They then serve for nothing else.
+
+        This is join-graph propagation: one variable's mini-buckets exchange messages about that variable alone.
+        """
+        known, weights, before = self.model.variables, np.ones(len(self._shares)), np.inf
+        self.plan.buckets["shared"] = known.cardinalities[self.plan.order][self._step]
+        self._numbers[len(self.model.values) :] = 0.0
+        for _ in range(_MOST_LOOPY_PASSES):
+            for first, end in self._calls:
+                progress.report("Passing messages")
+                kernels.send_inward(self.plan, self._scratch, self._numbers, weights, first, end, 1.0, True)
+            self._send_outward(weights)
+            beliefs = self.beliefs + np.repeat(known.cardinalities == 1, known.cardinalities)
+            totals = np.add.reduceat(beliefs, known.state_start[:-1])
+            if not (totals > 0).all():
+                break
+            beliefs /= totals.repeat(known.cardinalities)
+            if abs(beliefs - before).max(initial=0) < _SETTLED:
+                return beliefs
+            if not deadline.left:
+                break
+            before = beliefs
+        return None
+
     def _send_inward(self, temperature: float, rate: float) -> Floats:
         weights, log = self._shares * np.where(self._is_maximised, temperature, 1.0), 0.0
         for first, end in self._calls:
             progress.report("Tightening the bound")
-            log += kernels.send_inward(self.plan, self._scratch, self._numbers, weights, first, end, rate)
+            log += kernels.send_inward(self.plan, self._scratch, self._numbers, weights, first, end, rate, False)
         self.log_unit = log + self._scale
-        slack = _ROUNDING * (self._magnitude + len(self.plan.table_start) + abs(log) + 1) if log > -math.inf else 0.0
+        slack = _ROUNDING * (self.magnitude + len(self.plan.table_start) + abs(log) + 1) if log > -math.inf else 0.0
         self.log_bound = min(self.log_bound, self.log_unit + slack)
         return weights
 

@@ -5,14 +5,12 @@ The method is that of Liu, Fisher and Ihler (2015), in many independent runs. Th
 
 import math
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 from scipy.special import entr
 
-from ...errors import ImpossibleEvidenceError
 from ...model.acyclic import topological_order
-from ...model.evidence import Findings, resolve
+from ...model.evidence import UNOBSERVED, Findings
 from ...model.flat import FlatModel
 from ...model.layout import NO_CHILD
 from ...model.variables import Variables
@@ -20,16 +18,15 @@ from ...results.estimates import Approximation
 from ...runtime import progress
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.deadline import Deadline
-from ..exact.narrowing import Narrowed, log_values, narrow
+from ..exact.narrowing import Narrowed, narrow
 from ..exact.plan import ExactJoints
 from ..exact.planning import question_given
-from ..exact.slicing import SECONDS_PER_MULTIPLICATION, tree_along
+from ..exact.slicing import tree_along
+from ..exact.tree import JoinTree, Question
 from ..exact.wide import Job
-from ..messages.results import Beliefs
-from ..messages.run import Options, layout_for, pass_messages
-from .blocks import largest_block, log_z_at_least, run_block
+from .blocks import largest_block
 from .bucket_kernels import tally
-from .buckets import BYTES_PER_ENTRY, SECONDS_PER_ENTRY, MiniBuckets, Samples
+from .buckets import BYTES_PER_ENTRY, SECONDS_PER_ENTRY, SECONDS_PER_FACTOR, MiniBuckets, Samples
 
 _FEWEST_RUNS = 20  # that count: with fewer, their scatter is itself too uncertain
 _FEWEST_SAMPLES, _MOST_SAMPLES = 8, 2048  # in one run
@@ -150,10 +147,11 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
     if (high := buckets.log_bound) == -math.inf:
         raise findings.impossible_in(model)
 
-    runs, turn = _Runs(known), deadline.share(0.9)
+    runs, turn = _Runs(known), deadline.share(0.85)
     size = min(turn.left / (10 * _FEWEST_RUNS * _SECONDS_PER_DRAW), 0.3 * limit / _BYTES_PER_DRAW)
     size = int(np.clip(size / (len(known) + known.cardinalities.max()), _FEWEST_SAMPLES, _MOST_SAMPLES))
-    while not runs.count or turn.left:
+    # Runs that have collapsed half way will not recover, and leave their time to loopy propagation.
+    while not runs.count or (turn.left and not (turn.fraction > 0.5 and 0 < runs.effective < _COLLAPSED)):
         progress.report("Sampling", deadline.fraction)
         runs.add(buckets.draw(size, rng), size)
     log_z, low = buckets.log_unit + runs.log_mean, -math.inf
@@ -165,8 +163,14 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
         # A few runs have all the weight. Their plain mean and the mini-buckets' beliefs are biased, but far steadier.
         steady = runs.plain + (_WORTH_OF_BELIEFS * buckets.marginals() + 1e-300) * (not (leaves and runs.total))
         steady /= np.add.reduceat(steady, known.state_start[:-1]).repeat(known.cardinalities)
-        if runs.effective < _COLLAPSED and (loopy := _loopy(job, 0.1 * deadline.seconds)).converged:
-            steady = loopy.probabilities
+        if runs.effective < _COLLAPSED:
+            # It gives no errors, but on a large model it beats samples that have collapsed to one.
+            if leaves:  # they need messages too
+                del buckets
+                buckets = MiniBuckets(narrowed.model, job.plan.whole, entries / _PASSES, Deadline(0))
+            seconds = max(turn.left, 0.1 * deadline.seconds, SECONDS_PER_FACTOR * narrowed.model.factor_count)
+            if (loopy := buckets.loopy_marginals(Deadline(seconds))) is not None:
+                steady = loopy
         marginals = trust * marginals + (1 - trust) * steady
     del buckets
     if runs.heaviest is not None:
@@ -179,29 +183,32 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
     )  # fmt: skip
 
 
-def _loopy(job: Job, seconds: float) -> Beliefs:
-    """Loopy propagation (8.4.7) gives no errors, but on a large model it beats samples that have collapsed to one."""
-    model = job.narrowed.model
-    iterations = int(np.clip(seconds / _SECONDS_PER_DRAW / (model.parameter_start[-1] + 1), 30, 1000))
-    options = Options(False, "serial", 0.0, iterations, 1e-3, False, None)
-    try:
-        return cast(Beliefs, pass_messages(layout_for(model, options), resolve(model, None), options))
-    except ImpossibleEvidenceError:
-        raise job.findings.impossible_in(job.model) from None
-
-
 def _lower_bound(
     model: FlatModel, states: Integers, known: Variables, marginals: Floats, deadline: Deadline, memory_limit: float
 ) -> float:
-    """Part of the sum (8.40), done exactly. The variables held fixed are well linked and little in doubt."""
+    """Part of the sum (8.40), done exactly in whole buckets. Those held fixed are well linked and little in doubt."""
     entropy, links = (
         np.add.reduceat(entr(marginals), known.state_start[:-1]),
         np.bincount(model.scope, minlength=len(known)),
     )
-    candidates = np.argsort(-(entropy + 1e-3) / (links + 1e-3) ** 2)
-    work = max(0.03 * deadline.seconds / SECONDS_PER_MULTIPLICATION, 1e5 + 20 * len(model.scope))
-    program = largest_block(model, candidates, work, memory_limit, deadline)
-    log = log_z_at_least(run_block(model, program, np.minimum(states, model.variables.cardinalities - 1)))
+    candidates, counts = np.argsort(-(entropy + 1e-3) / (links + 1e-3) ** 2), model.variables.cardinalities
+    entries = max(0.1 * deadline.seconds / SECONDS_PER_ENTRY, 1e4 + 4 * len(model.scope))
+    entries = min(entries, 0.6 * memory_limit / BYTES_PER_ENTRY)
+
+    def affordable(is_free: Flags) -> JoinTree | None:
+        tree = tree_along(model.shapes, Question(~is_free), None, ceiling=10 * entries)
+        return tree if tree.elimination.finished and tree.elimination.entries <= entries else None
+
+    block, held = (
+        largest_block(model, candidates, affordable, deadline),
+        np.minimum(states, counts - 1).astype(np.int64),
+    )
+    order = np.zeros(0, np.int64) if block is None else block.elimination.order
+    held[order] = UNOBSERVED
+    findings = Findings(model.variables, held, {})
+    part = narrow(model, findings, question_given(findings))
+    buckets = MiniBuckets(part.model, tree_along(part.model.shapes, part.question, order), math.inf, deadline)
+    assert not buckets.is_split
+    buckets.tighten(deadline)
     # Large logarithms may cancel in the total, and leave their rounding behind.
-    largest = np.maximum.reduceat(log_values(model), model.tables.bounds[:-1])[model.tables.of_factor]
-    return log - _ROUNDING * (abs(log) + float(np.abs(largest).sum()) + model.factor_count + len(known))
+    return buckets.log_unit - _ROUNDING * (abs(buckets.log_unit) + buckets.magnitude + model.factor_count + len(known))

@@ -28,8 +28,9 @@ from ..exact.maxima import maximiser
 from ..exact.narrowing import Narrowed, entries_at, log_values
 from ..exact.normaliser import LogEvidence
 from ..exact.planning import question_given
+from ..exact.program import Program
 from ..exact.slicing import SECONDS_PER_MULTIPLICATION, tree_along
-from ..exact.tree import JoinTree
+from ..exact.tree import JoinTree, Question
 from ..exact.wide import Job, is_all_maximised, without_sums
 from .blocks import block_program, largest_block, log_z_at_least, run_block
 from .buckets import BYTES_PER_ENTRY, SECONDS_PER_ENTRY, SECONDS_PER_FACTOR, MiniBuckets
@@ -58,7 +59,11 @@ class _Climber:
             # If the sum itself is too large, its best-linked variables are maximised too, which can only lower it.
             candidates = summed[np.argsort(np.bincount(model.scope, minlength=count)[summed], kind="stable")]
             work = max(self.work, deadline.left / _FEWEST_SUMS / SECONDS_PER_MULTIPLICATION)
-            self.summing = largest_block(model, candidates, work, memory_limit, deadline.share(0.1))
+            planned = partial(block_program, model, stages=None, work=work, memory_limit=memory_limit)
+            # With nothing free there is no table to hold, only a product of numbers.
+            self.summing = largest_block(model, candidates, planned, deadline.share(0.1)) or Program(
+                tree_along(model.shapes, Question(np.ones(count, bool)), None)
+            )
             self.work += 4 * self.summing.tree.counts.work
         self.is_summed = np.zeros(count, bool) if self.summing is None else ~self.summing.tree.question.observed
         self.sums_all, self.movable = bool(self.is_summed[summed].all()), np.flatnonzero(is_free & ~self.is_summed)

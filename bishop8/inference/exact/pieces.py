@@ -37,7 +37,7 @@ _SEARCH_SHARE, _LONGEST_SEARCH = 0.2, 120.0
 _HOT = 1.5
 _WASTEFUL = 10  # times the work without slices
 # After so many seconds, a search that is off by this factor stops.
-_GIVING_UP = (0.3, HOPELESS), (1.2, 30)
+_GIVING_UP = (0.0, HOPELESS**2), (0.3, HOPELESS), (1.2, 30)
 # The rest of the memory is for the messages between pieces, which have copies and sums.
 SHARE_FOR_RUNS, _BYTES_PER_MESSAGE_ENTRY = 0.8, 120
 _MOST_CUTS = 64
@@ -108,7 +108,7 @@ def plan_division(
     # The first round goes over the tree often enough to tell, unless that is more than the budget.
     effort = max(min(max(0.02, 5e-5 * whole.counts.inward_steps), budget()), least)
     while whole.elimination.finished and spent + effort <= budget():
-        if any(spent > patience and best.seconds > gap * seconds for patience, gap in _GIVING_UP):
+        if any(spent >= patience and best.seconds > gap * seconds for patience, gap in _GIVING_UP):
             break
         if seed % 3 == 1 and may_restart and effort > 2 * least:
             whole = min(whole, tree_along(shapes, question, whole.elimination.order, effort / 4), key=work_of)

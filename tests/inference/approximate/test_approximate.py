@@ -169,6 +169,27 @@ def test_samples_that_collapse_on_a_large_model_give_way_to_loopy_propagation(no
     assert abs(found.probabilities - b8.infer(field).probabilities).mean() < 0.01
 
 
+def test_leaves_get_their_marginals_from_loopy_propagation_too(no_tree):
+    rng, graph = np.random.default_rng(0), b8.FactorGraph()
+    for row, column in np.ndindex(8, 100):
+        parents = [(row - 1, column)] * (row > 0) + [(row, column - 1)] * (column > 0)
+        graph.add_variable((row, column), 2)
+        graph.add_conditional((row, column), parents, rng.dirichlet([2, 2], [2] * len(parents)))
+    for cell in np.ndindex(7, 100):
+        graph.add_factor([cell], np.exp(rng.normal(size=2)))
+    found = b8.approximate(graph, time_limit=0.01, memory_limit=1e5, seed=0)
+    assert not found.reliable
+    assert abs(found.probabilities - b8.infer(graph).probabilities).mean() < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_smallest_mini_buckets_pass_the_messages_of_loopy_propagation(seed):
+    graph = clique(7, seed, strength=0.3, zeros=0.1)
+    buckets = buckets_of(graph, 1)
+    assert buckets.is_split
+    np.testing.assert_allclose(buckets.loopy_marginals(Deadline(9)), b8.loopy_bp(graph).probabilities, atol=2e-3)
+
+
 def test_a_large_constant_factor_gives_no_false_proof(no_tree):
     graph = clique(40)
     graph.add_factor([0], [1e12, 1e12], log=True)
