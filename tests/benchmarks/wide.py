@@ -111,7 +111,7 @@ def tenth(paths):
     columns = "Memory, MB", "Whole, ms", "A tenth, ms", "Ratio", "Peak, MB", "Floor, MB", "Matches"
     print_header(["numba"], "Instance", *columns)
     warm_up()
-    ratios, within_limit, within_rule, right = [], [], [], []
+    ratios, within_limit, within_rule, right, passed = [], [], [], [], []
     for path in paths("mar_pr"):
         graph, evidence = load(path)
         whole = partial(b8.infer, graph, evidence)
@@ -125,16 +125,18 @@ def tenth(paths):
             right.append(matches(found, path, graph))
         ratios.append(ratio)
         within_limit.append(peak <= memory / 10)
+        passed += [(memory / 10, peak - memory / 10)] * (peak > memory / 10)
         within_rule.append(peak <= max(memory / 10, floor))
         sizes, outcome = [f"{size / 1e6:.1f}" for size in (peak, floor)], "refused" if found is None else right[-1]
         print_row(path.stem, f"{memory / 1e6:.1f}", *map(milliseconds, times), f"{ratio:.1f}", *sizes, outcome)
     median = statistics.median(ratios)
     verdict(f"the median ratio, {median:.1f} with refusals as infinite, is at most 4", median <= 4 and all(right))
     verdict("the peak stays within the limit, or within the floor where that is higher", all(within_rule))
-    kept = np.compress(within_limit, ratios)
+    kept, (highest, excess) = np.compress(within_limit, ratios), np.max([(0, 0), *passed], axis=0) / 1e6
     print(
         f"\nThe peak is within the limit itself on {len(kept)} of {len(ratios)}. Their median: {np.median(kept):.1f}."
     )
+    print(f"The others have limits of at most {highest:.1f} MB, and pass them by at most {excess:.1f} MB.")
 
 
 def dask(paths):

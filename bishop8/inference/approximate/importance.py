@@ -150,10 +150,12 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
     runs, turn = _Runs(known), deadline.share(0.85)
     size = min(turn.left / (10 * _FEWEST_RUNS * _SECONDS_PER_DRAW), 0.3 * limit / _BYTES_PER_DRAW)
     size = int(np.clip(size / (len(known) + known.cardinalities.max()), _FEWEST_SAMPLES, _MOST_SAMPLES))
-    # Runs that have collapsed half way will not recover, and leave their time to loopy propagation.
-    while not runs.count or (turn.left and not (turn.fraction > 0.5 and 0 < runs.effective < _COLLAPSED)):
+    # Runs that have been collapsed for half their time leave the rest to loopy propagation.
+    most_worth = 0.0
+    while not runs.count or (turn.left and not (0 < most_worth < _COLLAPSED and turn.fraction > 0.5)):
         progress.report("Sampling", deadline.fraction)
         runs.add(buckets.draw(size, rng), size)
+        most_worth = max(most_worth, runs.effective)
     log_z, low = buckets.log_unit + runs.log_mean, -math.inf
     if runs.heaviest is None:
         log_z, marginals, errors = high, runs.plain, 0.5 * (known.cardinalities > 1).repeat(known.cardinalities)

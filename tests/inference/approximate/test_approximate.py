@@ -164,7 +164,7 @@ def test_gibbs_chains_say_when_they_disagree():
 
 def test_samples_that_collapse_on_a_large_model_give_way_to_loopy_propagation(no_tree):
     field = b8.image_model(b8.flip_pixels(np.tri(8, 100, dtype=bool), 0.2, seed=0), beta=0.6, eta=0.6)
-    found = b8.approximate(field, time_limit=0.2, memory_limit=1e5, seed=0)
+    found = b8.approximate(field, time_limit=0.4, memory_limit=1e5, seed=0)
     assert "runs disagree" in found.doubt
     assert abs(found.probabilities - b8.infer(field).probabilities).mean() < 0.01
 
