@@ -16,8 +16,10 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils, event
-from numba.extending import intrinsic, register_jitable
+from numba.core import caching, cgutils, codegen, compiler, event
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, register_jitable
 
 from . import progress
 
@@ -54,16 +56,56 @@ def vector_helper(function: Function) -> Function:
 
 
 def inline_helper(function: Function) -> Function:
-    """A `vector_helper` that is merged into its caller, for work too short to bear a call with many arrays."""
-    return cast(Function, register_jitable(fastmath=_REORDER_SUMS, forceinline=True, **_OPTIONS)(function))
+    """A `vector_helper` that is merged into its caller, for work too short to bear a call with many arrays.
+
+    Its arguments go by position. numba's own inlining would optimise it, and make machine code of it, again at
+    every level of nesting.
+    """
+
+    @cache
+    def compiled(*given: Any) -> Any:
+        flags, context = compiler.Flags(), cpu_target.target_context
+        options = {**_OPTIONS, "nopython": True, "fastmath": _REORDER_SUMS, "forceinline": True}
+        cpu_target.options.parse_as_flags(flags, options)
+        flags.no_compile = flags.no_cpython_wrapper = True
+        library = _Unoptimised(context.codegen(), function.__name__)
+        return compiler.compile_extra(context.typing_context, context, function, given, None, flags, {}, library)
+
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        callee = compiled(*signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, arguments)
+
+    declare(function, lambda *given: compiled(*given).signature.return_type)
+    lower_builtin(function, types.VarArg(types.Any))(call)
+    return function
 
 
-@intrinsic
-def _registers_like(_typing: Any, like: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_data_type(like.dtype), size=2)
+def declare(function: Callable[..., Any], result_of: Callable[..., Any]) -> None:
+    """Tell numba the type of a function's result from those of its arguments. None means that they do not suit."""
 
-    return types.CPointer(like.dtype)(like), generate
+    class Template(AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            given = [types.unliteral(argument) for argument in arguments]
+            result = None if keywords else result_of(*given)
+            return None if result is None else result(*given)
+
+    infer_global(function, types.Function(Template))
+
+
+class _Unoptimised(codegen.JITCodeLibrary):
+    """Code that is only ever merged into other code."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 @intrinsic
@@ -78,8 +120,6 @@ def _rarely(_typing: Any, _condition: Any) -> Any:
 
 # The condition itself, with a hint that keeps the code behind it out of the hot path.
 rarely: Callable[[bool], bool] = _rarely
-# Room for two numbers of an array's type, which the compiler keeps in registers as nothing else can point to it.
-registers_like: Callable[[Any], Any] = _registers_like
 
 
 @cache
