@@ -1,7 +1,11 @@
 """`Chain`: the model of section 8.4.1, held as two arrays."""
 
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +13,54 @@ from numpy.typing import ArrayLike
 from ..errors import ModelError
 from ..runtime import notebook
 from .building import Factors, build
+from .checks import first_bad_entry
 from .flat import FlatModel, Model
 from .kinds import LOG_TABLE, TABLE
-from .labels import read_labelled
-from .variables import Variables
+from .labels import Labelled, read_labelled
+from .variables import States, Variables
+
+_ENTRIES_IN_CACHE = 1 << 15
+
+
+@dataclass(frozen=True)
+class _SameStates(Sequence[States]):
+    """Every position's states, without a list as long as the chain."""
+
+    states: range
+    positions: range
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, at: Any) -> Any:
+        chosen = self.positions[at]
+        return _SameStates(self.states, chosen) if isinstance(chosen, range) else self.states
+
+    def __iter__(self) -> Iterator[States]:
+        return repeat(self.states, len(self))
+
+
+def _read_unary(unary: ArrayLike, log: bool) -> tuple[Labelled, float]:
+    """A checked copy of the unary potentials, and the largest of them."""
+    what = "the unary potentials"
+    if type(unary) is np.ndarray and unary.dtype == np.float64 and unary.ndim == 2 and unary.size > _ENTRIES_IN_CACHE:
+        from ..runtime import workers  # reading and converting files need no numba
+
+        # Three passes over a long chain would take as long as its marginals, so each block is checked while cached.
+        values, rows = np.empty(unary.shape), max(_ENTRIES_IN_CACHE // unary.shape[1], 1)
+
+        def copy(first: int, end: int) -> float:
+            largest = -math.inf
+            for start in range(first * rows, end * rows, rows):
+                block = values[start : start + rows]
+                block[:] = unary[start : start + rows]
+                largest = math.inf if first_bad_entry(block, log) else max(largest, block.max())
+            return largest
+
+        if (largest := max(workers.map_ranges(copy, 0, -(-len(unary) // rows), unary.size))) < math.inf:
+            return Labelled(what, values, [None, None], []), largest
+    given = read_labelled(unary, log, what, 2)
+    return given, given.values.max()
 
 
 class Chain(Model):
@@ -36,7 +84,7 @@ class Chain(Model):
         self.log = bool(log)
         if hasattr(unary, "reset_index") and not unary.index.is_unique:  # type: ignore[union-attr]
             unary = unary.reset_index(drop=True)  # repeated labels cannot be positions
-        given = read_labelled(unary, self.log, "the unary potentials", 2)
+        given, largest = _read_unary(unary, self.log)
         if given.values.ndim != 2:
             raise ModelError(f"The unary potentials must have shape (N, K), not {given.values.shape}.")
         self.unary, (_, states) = given.aligned([None, "the states"], [None, None])
@@ -55,7 +103,8 @@ class Chain(Model):
         tables = pairs.aligned(axes, [None, states, states][-len(axes) :])[0]
         self.pairwise = tables.reshape(-1, count, count)
         self.unary.flags.writeable = self.pairwise.flags.writeable = False
-        self.variables = Variables(range(length), [range(count)] * length, np.full(length, count))
+        self.largest_entry = float(max(largest, self.pairwise.max()))
+        self.variables = Variables(range(length), _SameStates(range(count), range(length)), np.full(length, count))
 
     def __repr__(self) -> str:
         return f"<Chain: {len(self.unary):,} variables with {self.unary.shape[1]} states>"
@@ -64,10 +113,6 @@ class Chain(Model):
         rows = (chain([at], unary) for at, unary in enumerate(self.unary))
         note = f"These are the unary potentials{', as logarithms' * self.log}."
         return notebook.table(self, chain(["Position"], self.variables.states[0]), rows, len(self.unary), note)
-
-    @cached_property
-    def largest_entry(self) -> float:
-        return float(max(self.unary.max(), self.pairwise.max()))
 
     def flat(self) -> FlatModel:
         """The N unary factors, then the N - 1 pairs."""
