@@ -23,6 +23,11 @@ LN2 = math.log(2.0)
 # Exponents are stored in this unit, so that sums of them stay finite even for logarithms near 1e308.
 EXPONENT_UNIT = 2.0**64
 
+_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+# Highest power first: ln((1 + r) / (1 - r)) / r in powers of r^2, and exp(x) in powers of x.
+_LOG_SERIES = np.array([2 / (2 * power + 1) for power in range(9, -1, -1)])
+_EXP_SERIES = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
+
 
 def widen(values: Floats) -> Floats:
     mantissas, exponents = np.frexp(values)
@@ -130,8 +135,26 @@ def _wide_logarithm(a: complex) -> float:
     return math.log(a.real) + (a.imag if a.imag > -1e288 else -1e288) * EXPONENT_UNIT * LN2
 
 
-def _narrow_blend(a: float, b: float, weight: float) -> float:
-    return math.sqrt(a) * math.sqrt(b) if weight == 0.5 else a * (b / a) ** weight
+@helper
+def _power(base: float, exponent: float) -> float:
+    """base^exponent, for a base within 2^±1000 and an exponent from 0 to 1. Unlike `**`, it vectorises."""
+    bits = np.float64(base).view(np.int64)
+    twos = (bits - _ROOT_HALF_BITS) >> 52
+    mantissa = np.int64(bits - (twos << 52)).view(np.float64)  # within a factor of root 2 of 1
+    ratio, series = (mantissa - 1.0) / (mantissa + 1.0), 0.0
+    for term in range(len(_LOG_SERIES)):
+        series = series * (ratio * ratio) + _LOG_SERIES[term]
+    whole = np.rint(exponent * (twos + ratio * series * (1 / LN2)))
+    rest, series = (exponent * twos - whole) * LN2 + exponent * (ratio * series), 0.0
+    for term in range(len(_EXP_SERIES)):
+        series = series * rest + _EXP_SERIES[term]
+    return series * np.int64((np.int64(whole) + 1023) << 52).view(np.float64)
+
+
+@helper
+def _blend(a: float, b: float, weight: float) -> float:
+    # The scale keeps the product among the floats, so that one root is enough.
+    return math.sqrt(a * 2.0**1000 * b) * 2.0**-500 if weight == 0.5 else a * _power(b / a, weight)
 
 
 def _wide_blend(a: complex, b: complex, weight: float) -> complex:
@@ -139,8 +162,6 @@ def _wide_blend(a: complex, b: complex, weight: float) -> complex:
     fraction = np.fmod(step, 1.0 / EXPONENT_UNIT)
     return complex(_blend(a.real, b.real, weight) * 2.0 ** (fraction * EXPONENT_UNIT), a.imag + (step - fraction))
 
-
-_blend = helper(_narrow_blend)
 
 is_wide = _by_kind(lambda a: False, lambda a: True)
 times = _by_kind(lambda a, b: a * b, lambda a, b: complex(a.real * b.real, a.imag + b.imag))
@@ -153,6 +174,6 @@ rescaled = _by_kind(lambda a, scale: a * scale, _wide_rescaled)
 reciprocal = _by_kind(lambda a: 1.0 / a, lambda a: complex(1.0 / a.real, -a.imag))
 as_float = _by_kind(lambda a: a, lambda a: a.real * power_of_two(a.imag * EXPONENT_UNIT))
 logarithm = _by_kind(lambda a: math.log(a), _wide_logarithm)
-# a^(1 - weight) * b^weight, for positive numbers.
-blend = _by_kind(_narrow_blend, _wide_blend)
+# a^(1 - weight) * b^weight, for numbers from 2^-1000 to 1, or any positive wide ones.
+blend = _by_kind(lambda a, b, weight: _blend(a, b, weight), _wide_blend)
 larger = _by_kind(lambda a, b: a if a > b else b, lambda a, b: a if exceeds(a, b) else b)

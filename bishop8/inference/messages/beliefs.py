@@ -4,25 +4,24 @@ import numpy as np
 from numpy import uint64 as unsigned
 
 from ...model.survey import LARGEST_EXACT_LOG
-from ...runtime.arithmetic import EXPONENT_UNIT, as_float, logarithm, plus, reciprocal, times
+from ...runtime.arithmetic import EXPONENT_UNIT, as_float, logarithm, reciprocal, times
 from ...runtime.arrays import Flags, Floats, Integers
-from ...runtime.compiling import helper, inline_helper, kernel
-from .guarded import ALL_ZERO, first_best, normalise, product
-from .rules import Network, absorb, compute, place_of
+from ...runtime.compiling import inline_helper, kernel
+from ...runtime.packs import part
+from .guarded import ALL_ZERO, copy, first_best, multiply, normalise
+from .rules import Network, absorb, place_of, stage
 
 
-@helper
+@inline_helper
 def _belief(network: Network, variable: int, incoming: Floats) -> bool:
     """Put a variable's normalised belief (8.63) in `scratch`. Returns whether any state is possible."""
     links, start = network.links, network.state_start[variable]
-    count = network.state_start[variable + 1] - start
-    for state in range(count):
-        network.scratch[state] = network.local[start + state]
+    belief = part(network.scratch, 0, network.state_start[variable + 1] - start)
+    copy(belief, part(network.local, start, len(belief)))
     for position in range(links.variable_start[variable], links.variable_start[variable + 1]):
-        at = len(incoming) // 2 + network.link_start[links.variable_links[position]]
-        absorb(network.scratch, incoming, at, count, network.alarm)
-    place = 2 * len(links.scope) + variable
-    return normalise(network.scratch, 0, count, network.maximise, network.alarm, place).real > 0.0
+        at = len(incoming) // 2 + network.variable_places[position]
+        absorb(belief, part(incoming, at, len(belief)), network.alarm)
+    return normalise(belief, network.maximise, network.alarm).real > 0.0
 
 
 @inline_helper
@@ -32,13 +31,13 @@ def _weighted_log(share: float, value: float) -> float:
 
 
 @kernel
-def read_beliefs(network: Network, beliefs: Floats, terms: Floats) -> None:
-    """Write every variable's normalised belief (8.63), or in max-sum its logarithm (8.97).
+def read_beliefs(network: Network, first: int, end: int, beliefs: Floats, terms: Floats) -> None:
+    """Write some variables' normalised beliefs (8.63), or in max-sum their logarithms (8.97).
 
     In sum-product, `terms` gets each variable's part of ln Z: the expected logarithm of its evidence, less its
     entropy once for each link after the first.
     """
-    for variable in range(len(terms)):
+    for variable in range(first, end):
         _belief(network, variable, network.messages)
         start, term = network.state_start[variable], 0.0
         repeats = network.links.variable_start[variable + 1] - network.links.variable_start[variable] - 1
@@ -51,34 +50,31 @@ def read_beliefs(network: Network, beliefs: Floats, terms: Floats) -> None:
 
 
 @kernel
-def factor_terms(network: Network, first_factor: int, end_factor: int, terms: Floats) -> None:
-    """For each factor, its expected logarithm plus the entropy of its belief (8.72). It needs `scales`.
+def factor_terms(network: Network, first_factor: int, end_factor: int, logs: Floats, terms: Floats) -> None:
+    """For each factor, its expected logarithm plus the entropy of its belief (8.72).
 
     That is ln of the belief's normaliser, less the expected logarithm of each incoming message. With the
     variables' terms it adds up to ln Z on a tree, and to the Bethe estimate on loops, converged or not.
+    These factors' messages must be staged, with their `scales`. `logs` holds ln of those that they receive.
     """
-    links, first_node, half = network.links, len(network.state_start) - 1, len(network.messages) // 2
-    compute(network, first_node + first_factor, first_node + end_factor, network.staged)
+    links, half, at = network.links, len(network.messages) // 2, 0
     for factor in range(first_factor, end_factor):
         first, end = links.scope_start[factor], links.scope_start[factor + 1]
         term = logarithm(network.values[network.table_start[factor]]) if first == end else 0.0
         for link in range(first, end):
             start, count = place_of(network, link)
-            total = network.messages[0] * 0.0
-            for place in range(start, start + count):
-                weight = product(
-                    network.messages[unsigned(place)], network.staged[unsigned(half + place)], network.alarm
-                )
-                network.scratch[unsigned(place - start)], total = weight, plus(total, weight)
+            belief, outgoing = part(network.scratch, 0, count), part(network.staged, half + start, count)
+            total = multiply(belief, part(network.messages, start, count), outgoing, network.alarm, False)
             if total.real == 0.0:
-                network.alarm[ALL_ZERO] = link + 1
+                network.alarm[ALL_ZERO] = 1
                 return
             if link == first:
                 term = network.scales[len(links.scope) + link] + logarithm(total)
             inverse = reciprocal(total)
             for state in range(count):
-                share = as_float(times(network.scratch[unsigned(state)], inverse))
-                term -= _weighted_log(share, network.messages[unsigned(start + state)])
+                share = as_float(times(belief[unsigned(state)], inverse))
+                term -= share * logs[unsigned(at + state)] if share > 0.0 else 0.0
+            at += count
         terms[factor] = term
 
 
@@ -107,7 +103,7 @@ def decode(network: Network, variables: Integers, is_stale: Flags, states: Integ
         for position in range(first, end):
             factor = links.link_factor[links.variable_links[position]]
             if is_stale[factor]:
-                compute(network, first_node + factor, first_node + factor + 1, network.staged)
+                stage(network, first_node + factor)
             is_stale[factor] = True
         count = network.state_start[variable + 1] - network.state_start[variable]
         if _belief(network, variable, network.staged):

@@ -1,10 +1,10 @@
 """Inference on a chain (8.4.1): forward and backward messages, pair marginals and Viterbi."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _FORWARD, _BACKWARD = 1, -1
 _ENTRIES_PER_CALL = 1 << 26
+_NO_MARGINALS = np.zeros(0)
 
 
 class _Sweeps:
@@ -48,6 +49,7 @@ class _Sweeps:
                 math.log2(smallest), 0 if chain.log else math.log2(max(chain.largest_entry, 1)), local
             )
         self.alarm = guarded.new_alarm()
+        self.views = {direction: self._view(direction) for direction in (_FORWARD, _BACKWARD)}
         self.messages: dict[int, chain_kernels.Messages] = {}
 
     def _numbers(self, tables: Floats, wide: bool) -> tuple[Floats, Floats]:
@@ -66,43 +68,78 @@ class _Sweeps:
         except FloatingPointError:
             raise guarded.NeedsWideError from None
 
-    def for_thread(self) -> chain_kernels.Numbers:
-        scratch = np.empty(self.count + 16, self.unary.dtype)[: self.count]  # padded, to keep off others' cache lines
-        return chain_kernels.Numbers(self.unary, self.local, self.pairwise, scratch, self.alarm, self.maximise)
+    def _room(self) -> Floats:
+        return np.empty(self.count + 16, self.unary.dtype)[: self.count]  # padded, to keep off others' cache lines
 
-    def combine(self, first: int, marginals: Floats) -> float:
-        forward, backward = self.messages[_FORWARD].values, self.messages[_BACKWARD].values
-        return chain_kernels.combine_sweeps(self.for_thread(), forward, backward, first, marginals)
+    def _view(self, direction: int) -> chain_kernels.Numbers:
+        """The numbers for one direction's thread. A step is quickest from row to column, so a shared table turns."""
+        pairwise, turns = self.pairwise, direction == _BACKWARD and len(self.chain.pairwise) == 1
+        if turns:
+            pairwise = pairwise.reshape(self.count, -1).T.flatten()
+            pairwise.flags.writeable = self.pairwise.flags.writeable  # numba compiles again if that differs
+        return chain_kernels.Numbers(self.unary, self.local, pairwise, turns, self._room(), self.alarm, self.maximise)
 
     def check(self) -> None:
         if guarded.is_all_zero(self.alarm):
             raise self.findings.impossible()
 
-    def both_ways(self, job: Callable[[int], None]) -> None:
+    def both_ways(self, job: Callable[[int], object]) -> list[Any]:
         directions = _FORWARD, _BACKWARD
-        workers.map_ranges(lambda first, end: list(map(job, directions[first:end])), 0, 2, self.unary.size)
+        parts = workers.map_ranges(lambda first, end: list(map(job, directions[first:end])), 0, 2, self.unary.size)
         self.check()
+        return [result for part in parts for result in part]
 
-    def run(self, direction: int, stop: int | None = None) -> None:
-        """Send messages from one end to the other, or as far as `stop`."""
-        sent = chain_kernels.Messages(direction, np.empty_like(self.unary), np.ones(self.length, self.unary.dtype))
-        positions = range(self.length)[::direction]
-        positions = positions if stop is None else positions[: positions.index(stop) + 1]
-        sent.values[positions[0] * self.count :][: self.count] = 1
-        step = max(_ENTRIES_PER_CALL // self.count**2, 1)
-        for done in range(0, len(positions) - 1, step):
-            first, end = positions[done], positions[min(done + step, len(positions) - 1)]
-            chain_kernels.sweep(self.for_thread(), sent, first, end)
-        self.messages[direction] = sent
+    def _begun(self, direction: int, values: Floats) -> chain_kernels.Messages:
+        unit, totals = self._room(), np.empty(self.length, values.dtype)
+        unit[:] = totals[0 if direction == _FORWARD else -1] = 1
+        return chain_kernels.Messages(direction, unit, values, totals)
 
-    def log_total(self, last: complex, directions: Iterable[int] = (_FORWARD,)) -> float:
-        """ln of the sum or the maximum, given its value in the scale of the last messages in those directions."""
-        if last.real == 0:
-            raise self.findings.impossible()
-        unary, pairwise = self._scales()
-        totals = [each[each != 1] for each in (self.messages[direction].totals for direction in directions)]
-        log_value = logarithms(np.concatenate([*totals, [last]])).sum()
-        return arithmetic.total_log(log_value, unary.sum() + pairwise.sum())
+    def _send(
+        self,
+        view: chain_kernels.Numbers,
+        sent: chain_kernels.Messages,
+        positions: range,
+        marginals: Floats = _NO_MARGINALS,
+    ) -> complex:
+        step, last = max(_ENTRIES_PER_CALL // self.count**2, 1), 0.0
+        for done in range(0, len(positions), step):
+            some = positions[done : done + step]
+            last = chain_kernels.sweep(view, sent, some.start, some.stop, marginals)
+        return last
+
+    def inward(self, first_end: int, second_start: int) -> None:
+        """Send messages forward over a first stretch and backward over a second, keeping them in one array."""
+        values = np.empty_like(self.unary)
+        sides = {_FORWARD: range(first_end), _BACKWARD: range(second_start, self.length)[::-1]}
+        self.messages = {way: self._begun(way, values) for way in sides}
+        self.both_ways(lambda way: self._send(self.views[way], self.messages[way], sides[way]))
+
+    def marginals(self) -> tuple[Floats, float]:
+        """All the marginals, and ln Z. The sweeps cross, and then each turns the other's messages into marginals."""
+        middle = meeting_point(self.chain) + 1
+        self.inward(middle, middle)
+        values = self.messages[_FORWARD].values
+        marginals = np.empty(len(values)) if values.dtype == complex else values
+        sides = {_FORWARD: range(middle, self.length), _BACKWARD: range(middle)[::-1]}
+        _, total = self.both_ways(lambda way: self._send(self.views[way], self.messages[way], sides[way], marginals))
+        log_z = self.log_total(0, total)
+        self.messages.clear()
+        return marginals, log_z
+
+    def whole(self, direction: int) -> chain_kernels.Messages:
+        """All the messages in one direction, which are sent again if they were used up."""
+        if direction not in self.messages:
+            # A result may be read from several threads, so nothing is shared until it is complete.
+            sent = self._begun(direction, np.empty_like(self.unary))
+            self._send(self._view(direction), sent, range(self.length)[::direction])
+            self.messages[direction] = sent
+        return self.messages[direction]
+
+    def log_total(self, root: int, total: complex) -> float:
+        """ln of the sum or the maximum, given its value in the scale of the messages to the root."""
+        sides = self.messages[_FORWARD].totals[: root + 1], self.messages[_BACKWARD].totals[root:]
+        log_value = logarithms(np.concatenate([*(side[side != 1] for side in sides), [total]])).sum()
+        return arithmetic.total_log(log_value, sum(each.sum() for each in self._scales()) if self.chain.log else 0.0)
 
     def _scales(self) -> tuple[Floats, Floats]:
         links = self.length - 1
@@ -113,7 +150,7 @@ class _Sweeps:
 
     def log_messages(self, direction: int) -> Floats:
         """ln of the book's unnormalised messages, a row for each position."""
-        _, messages, totals = self.messages[direction]
+        _, _, messages, totals = self.whole(direction)
         unary, pairwise = self._scales()
         gained = logarithms(totals)[::direction] + np.append(0, unary[::direction][:-1] + pairwise[::direction])
         return self.logs(messages) + np.cumsum(gained)[::direction, None]
@@ -121,7 +158,7 @@ class _Sweeps:
     def log_weighted(self, direction: int) -> Floats:
         """ln of each rescaled message times its own position's potential and evidence."""
         return (
-            self.logs(self.messages[direction].values)
+            self.logs(self.whole(direction).values)
             + self.logs(self.unary)
             + (self.logs(self.local) if len(self.local) else 0)
         )
@@ -172,23 +209,14 @@ def forward_backward(
 
     def attempt(wide: bool) -> ChainPosterior:
         sweeps = _Sweeps(chain, findings, wide, False, memory_limit)
-        sweeps.both_ways(sweeps.run)
-        marginals = np.empty(chain.unary.size)
-
-        def combine(first: int, end: int) -> float:
-            return sweeps.combine(first, marginals[first * sweeps.count : end * sweeps.count])
-
-        last = workers.map_ranges(combine, 0, sweeps.length, chain.unary.size)[-1]
-        sweeps.check()
+        marginals, log_z = sweeps.marginals()
         joints = ExactJoints(chain, findings)
-        return ChainPosterior(
-            chain, findings, marginals, sweeps.log_total(last), joints, sweeps, asked=targets, trace=trace
-        )
+        return ChainPosterior(chain, findings, marginals, log_z, joints, sweeps, asked=targets, trace=trace)
 
     return guarded.narrow_then_wide(attempt)
 
 
-def viterbi_root(chain: Chain) -> int:
+def meeting_point(chain: Chain) -> int:
     """The last position, as in the book; on a long chain the middle, so that two threads can each take a half."""
     return len(chain.unary) - 1 if chain.unary.size < workers.WORTH_SHARING else len(chain.unary) // 2
 
@@ -198,17 +226,19 @@ def viterbi(
     memory_limit: float | None = None,
 ) -> MaxMarginals:  # fmt: skip
     """Max-sum towards the root (8.93, 8.97), then back-tracking from it (8.102)."""
-    root = viterbi_root(chain) if root is None else root
+    root = meeting_point(chain) if root is None else root
 
     def attempt(wide: bool) -> MaxMarginals:
         sweeps = _Sweeps(chain, findings, wide, True, memory_limit)
-        sweeps.both_ways(partial(sweeps.run, stop=root))
+        sweeps.inward(root, root + 1)
         states, shares = np.empty(sweeps.length, np.int64), np.empty(sweeps.count)
-        total = sweeps.combine(root, shares)
+        total = chain_kernels.meet(
+            sweeps.views[_FORWARD], root, *(sent.latest for sent in sweeps.messages.values()), shares
+        )
         sweeps.check()
-        log_value = sweeps.log_total(total, (_FORWARD, _BACKWARD)) + np.log(shares.max())
+        log_value = sweeps.log_total(root, total) + np.log(shares.max())
         states[root] = chain_kernels.best_at_root(shares)
-        sweeps.both_ways(lambda way: chain_kernels.backtrack(sweeps.for_thread(), sweeps.messages[way], root, states))
+        sweeps.both_ways(lambda way: chain_kernels.backtrack(sweeps.views[way], sweeps.messages[way], root, states))
         log_beliefs = partial(_log_max_beliefs, chain, findings, memory_limit)
         return MaxMarginals(
             chain, findings, states, float(log_value), 0.0, None, log_beliefs, trace=trace, find_log_z=LogEvidence()
@@ -220,7 +250,7 @@ def viterbi(
 def _log_max_beliefs(chain: Chain, findings: Findings, memory_limit: float | None) -> Floats:
     def attempt(wide: bool) -> Floats:
         sweeps = _Sweeps(chain, findings, wide, True, memory_limit)
-        sweeps.both_ways(sweeps.run)
+        sweeps.both_ways(sweeps.whole)
         logs = sweeps.log_weighted(_FORWARD) + sweeps.logs(sweeps.messages[_BACKWARD].values)
         return (logs - logs.max(axis=1, keepdims=True)).ravel()
 

@@ -6,6 +6,7 @@ product of a message and a table is always safe. Every other product goes throug
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy import uint64 as unsigned
 from ...runtime.arithmetic import exceeds, is_wide, larger, plus, reciprocal, rescaled, times
 from ...runtime.arrays import Floats, Integers
 from ...runtime.compiling import inline_helper, rarely
+from ...runtime.packs import anywhere, each_entry
 
 Result = TypeVar("Result")
 
@@ -23,20 +25,20 @@ TABLE_RANGE = 300
 # The one rule for ties: the first state within this share of the best wins, so that rounding decides nothing.
 TIE = 1e-12
 
-# Entries of the `alarm` array: whether a product fell below TINY, and one more than the place of an all-zero message.
-UNDERFLOW, ALL_ZERO, _TRUE_ZERO = range(3)
+# Entries of the `alarm` array: whether a product fell below TINY, and whether a message was all zero.
+UNDERFLOW, ALL_ZERO = range(2)
 
 
 def new_alarm() -> Integers:
-    return np.zeros(3, np.int64)
+    return np.zeros(2, np.int64)
 
 
 @inline_helper
 def product(a: float, b: float, alarm: Integers) -> float:
     result = times(a, b)
-    if not is_wide(a) and rarely(result.real < TINY):
-        # Choosing the entry, in place of two more tests, leaves a single branch in the caller's loop.
-        alarm[unsigned(UNDERFLOW if (a.real != 0.0) & (b.real != 0.0) else _TRUE_ZERO)] = 1
+    is_small = result.real < TINY
+    if not is_wide(a) and rarely(anywhere(is_small)) and anywhere(is_small & (a.real != 0.0) & (b.real != 0.0)):
+        alarm[UNDERFLOW] = 1
     return result
 
 
@@ -69,19 +71,58 @@ def first_best_log(logs: Floats) -> int:
     return int(np.argmax(logs >= logs.max() - TIE - 1e-15 * abs(logs.max())))
 
 
+# The steps below are written for one state. Callers leave `state` out, and get a loop over all of them.
+each_state = each_entry
+combined_over_states = partial(each_entry, combine=combine)
+
+
+@each_state
+def fill(state: int, target: Floats, value: float) -> None:
+    target[state] = value
+
+
+@each_state
+def copy(state: int, target: Floats, source: Floats) -> None:
+    target[state] = source[state]
+
+
+@combined_over_states
+def multiply(state: int, target: Floats, a: Floats, b: Floats, alarm: Integers, _maximise: bool) -> float:
+    """Write the product of two vectors, and return its sum or its maximum."""
+    target[state] = value = product(a[state], b[state], alarm)
+    return value
+
+
+@combined_over_states
+def total_of(state: int, vector: Floats, _maximise: bool) -> float:
+    return vector[state]
+
+
+@combined_over_states
+def inner(state: int, a: Floats, b: Floats, _maximise: bool) -> float:
+    """The sum or the maximum of the products of a message's entries and a table's."""
+    return times(a[state], b[state])
+
+
+@each_state
+def scale(state: int, vector: Floats, factor: float, alarm: Integers) -> None:
+    vector[state] = rescaled(product(vector[state], factor, alarm), 1.0)
+
+
 @inline_helper
-def normalise(vector: Floats, start: int, count: int, maximise: bool, alarm: Integers, place: int) -> float:
-    """Divide a vector by its sum, or by its maximum, and return that."""
-    total = vector[unsigned(start)]
-    for state in range(1, count):
-        total = combine(total, vector[unsigned(start + state)], maximise)
+def divide(vector: Floats, total: float, alarm: Integers) -> float:
+    """Divide a vector by its total, and return that."""
     if rarely(total.real == 0.0):
-        alarm[ALL_ZERO] = place + 1
-        return total
-    factor = reciprocal(total)
-    for state in range(count):
-        vector[unsigned(start + state)] = rescaled(product(vector[unsigned(start + state)], factor, alarm), 1.0)
+        alarm[ALL_ZERO] = 1
+    else:
+        scale(vector, reciprocal(total), alarm)
     return total
+
+
+@inline_helper
+def normalise(vector: Floats, maximise: bool, alarm: Integers) -> float:
+    """Divide a vector by its sum, or by its maximum, and return that."""
+    return divide(vector, total_of(vector, maximise), alarm)
 
 
 class NeedsWideError(Exception):

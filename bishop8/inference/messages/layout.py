@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.flat import FlatModel
+from ...model.kinds import IS_FOLD, IS_TABLE
 from ...model.variables import starts_of
 from ...runtime.arrays import Integers
 from ...runtime.compiling import inline_helper, kernel
@@ -56,10 +57,52 @@ def outgoing(links: Links, node: int, position: int) -> int:
 
 
 @kernel
-def _sort_links(scope: Integers, next_slot: Integers, variable_links: Integers) -> None:
-    for link in range(len(scope)):
-        variable_links[next_slot[scope[link]]] = link
-        next_slot[scope[link]] += 1
+def _sort_links(links: Links, next_slot: Integers) -> None:
+    """Fill in `link_factor` and `variable_links`."""
+    for factor in range(len(links.scope_start) - 1):
+        for link in range(links.scope_start[factor], links.scope_start[factor + 1]):
+            variable = links.scope[link]
+            links.link_factor[link], links.variable_links[next_slot[variable]] = factor, link
+            next_slot[variable] += 1
+
+
+class Places(NamedTuple):
+    """Where the messages lie, and which nodes can take one rule with the same constants."""
+
+    link_start: Integers  # where a link's message begins in each half of the messages
+    variable_places: Integers  # the same, in the order of `variable_links`
+    group_end: Integers  # by node: the end of the run of nodes from there on that have its form and shape
+    entries: int = 0  # of all the tables, counted again for each factor that shares one
+    most_entries: int = 1  # of any one table
+    room: int = 1  # the most scratch that any node's rule needs
+
+
+@kernel
+def _place(links: Links, counts: Integers, form: Integers, places: Places) -> tuple[int, int, int]:
+    """Fill in the arrays of `places`, and return its numbers."""
+    starts, group_end, variable_count = places.link_start, places.group_end, len(counts)
+    starts[0], entries, most_entries, room = 0, 0, 1, 1
+    for link in range(len(links.scope)):
+        starts[link + 1] = starts[link] + counts[links.scope[link]]
+    for position in range(len(links.scope)):
+        places.variable_places[position] = starts[links.variable_links[position]]
+    for variable in range(variable_count - 1, -1, -1):
+        is_alike = variable + 1 < variable_count and counts[variable + 1] == counts[variable]
+        group_end[variable] = group_end[variable + 1] if is_alike else variable + 1
+        room = counts[variable] if counts[variable] > room else room
+    for factor in range(len(form) - 1, -1, -1):
+        node, first, end = variable_count + factor, links.scope_start[factor], links.scope_start[factor + 1]
+        arity, count, size = end - first, 0, 1 if IS_TABLE[form[factor]] else 0
+        is_alike = factor + 1 < len(form) and form[factor + 1] == form[factor] and degree(links, node + 1) == arity
+        for link in range(first, end):
+            count = starts[link + 1] - starts[link]
+            is_alike = is_alike and starts[link + arity + 1] - starts[link + arity] == count
+            size *= count
+        group_end[node] = group_end[node + 1] if is_alike else node + 1
+        needed = 2 * arity * count if IS_FOLD[form[factor]] else arity
+        entries, room = entries + size, needed if needed > room else room
+        most_entries = size if size > most_entries else most_entries
+    return entries, most_entries, room
 
 
 class Walk(NamedTuple):
@@ -116,10 +159,15 @@ class Layout:
         self.variable_count, self.link_count = len(model.variables), len(model.scope)
         self.node_count = self.variable_count + model.factor_count
         variable_start = starts_of(np.bincount(model.scope, minlength=self.variable_count))
-        variable_links = np.empty_like(model.scope)
-        _sort_links(model.scope, variable_start.copy(), variable_links)
-        link_factor = np.repeat(np.arange(model.factor_count), np.diff(model.scope_start))
+        link_factor, variable_links = np.empty((2, self.link_count), np.int64)
         self.links = Links(model.scope_start, model.scope, link_factor, variable_start, variable_links)
+        _sort_links(self.links, variable_start.copy())
+
+    @cached_property
+    def places(self) -> Places:
+        arrays = [np.empty(length, np.int64) for length in (self.link_count + 1, self.link_count, self.node_count)]
+        counts = self.model.variables.cardinalities
+        return Places(*arrays, *_place(self.links, counts, self.model.form, Places(*arrays)))
 
     @cached_property
     def walk(self) -> Walk:

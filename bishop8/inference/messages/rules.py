@@ -3,6 +3,8 @@
 A node computes all its outgoing messages at once, from running products taken in both directions. That is
 linear in its degree and divides by nothing, so zeros stay exact. Messages are stored normalised. Max-sum
 (8.93, 8.94) runs as max-product, which picks the same maxima and needs no logarithm per entry.
+
+Consecutive nodes of one shape are taken as a group, which looks that shape up once.
 """
 
 from typing import NamedTuple
@@ -13,8 +15,9 @@ from ...model import kinds
 from ...model.evaluation import fold
 from ...runtime.arithmetic import LN2, is_wide, logarithm, rescaled, times
 from ...runtime.arrays import Floats, Integers
-from ...runtime.compiling import helper, inline_helper, rarely, registers_like
-from .guarded import combine, normalise, product
+from ...runtime.compiling import inline_helper, rarely
+from ...runtime.packs import part, registers_like
+from .guarded import combine, combined_over_states, copy, divide, fill, multiply, normalise, product
 from .layout import Links
 
 _RESCALE_BITS = 100
@@ -25,7 +28,9 @@ class Network(NamedTuple):
 
     links: Links
     state_start: Integers
-    link_start: Integers  # where a link's message begins in each half of `messages`
+    link_start: Integers  # this and the next two are the layout's `places`
+    variable_places: Integers
+    group_end: Integers
     table_start: Integers
     form: Integers
     values: Floats
@@ -49,100 +54,93 @@ def place_of(network: Network, message: int) -> tuple[int, int]:
 
 
 @inline_helper
-def _finish(network: Network, target: Floats, message: int, start: int, count: int, log_scale: float) -> None:
-    """Normalise a message, and note what turns it back into the book's."""
-    total = normalise(target, start, count, network.maximise, network.alarm, message)
-    if rarely(len(network.scales) > 0):
-        network.scales[message] = log_scale + logarithm(total)
-
-
-@inline_helper
-def absorb(running: Floats, messages: Floats, start: int, count: int, alarm: Integers) -> float:
+def absorb(running: Floats, message: Floats, alarm: Integers) -> float:
     """Multiply a message into a running product (8.63, 8.69). Returns the logarithm of any scale taken out."""
-    total = 0.0
-    for state in range(count):
-        value = rescaled(product(running[unsigned(state)], messages[unsigned(start + state)], alarm), 1.0)
-        running[unsigned(state)] = value
-        total += value.real
-    if is_wide(running[0]) or not rarely(total < 2.0**-_RESCALE_BITS):
+    total = multiply(running, running, message, alarm, False)
+    if not (is_wide(total) or rarely(total.real < 2.0**-_RESCALE_BITS)):
         return 0.0
-    for state in range(count):
-        running[unsigned(state)] *= 2.0**_RESCALE_BITS
-    return -_RESCALE_BITS * LN2
+    for state in range(len(running)):
+        running[unsigned(state)] = rescaled(running[unsigned(state)], 2.0**_RESCALE_BITS)
+    return 0.0 if is_wide(total) else -_RESCALE_BITS * LN2
 
 
 @inline_helper
-def _variable_to_factors(network: Network, variable: int, count: int, running: Floats, target: Floats) -> None:
+def _variables_to_factors(network: Network, variables: range, running: Floats, target: Floats, scales: Floats) -> None:
     """To each factor, the evidence times the messages from all the others (8.69, 8.94); a leaf has none (8.70)."""
-    links, half = network.links, len(network.messages) // 2
-    first, end = links.variable_start[unsigned(variable)], links.variable_start[unsigned(variable + 1)]
-    for state in range(count):
-        running[unsigned(state)] = network.local[unsigned(network.state_start[unsigned(variable)] + state)]
-    log_scale = 0.0
-    for position in range(first, end):
-        link = links.variable_links[unsigned(position)]
-        start = network.link_start[unsigned(link)]
-        for state in range(count):
-            target[unsigned(start + state)] = running[unsigned(state)]
-        if rarely(len(network.scales) > 0):
-            network.scales[link] = log_scale
-        if position < end - 1:
-            log_scale += absorb(running, network.messages, half + start, count, network.alarm)
+    links, places, alarm, count = network.links, network.variable_places, network.alarm, len(running)
+    half, evidence = len(network.messages) // 2, network.state_start[unsigned(variables.start)]
+    incoming = part(network.messages, half, half)
+    for variable in variables:
+        first, end = links.variable_start[unsigned(variable)], links.variable_start[unsigned(variable + 1)]
+        copy(running, part(network.local, evidence, count))
+        evidence, log_scale = evidence + count, 0.0
+        for position in range(first, end):
+            start = places[unsigned(position)]
+            copy(part(target, start, count), running)
+            if rarely(len(scales) > 0):
+                scales[links.variable_links[position]] = log_scale
+            if position < end - 1:
+                log_scale += absorb(running, part(incoming, start, count), alarm)
 
-    for state in range(count):
-        running[unsigned(state)] = 1
-    log_scale = 0.0
-    for position in range(end - 1, first - 1, -1):
-        link = links.variable_links[unsigned(position)]
-        start = network.link_start[unsigned(link)]
-        for state in range(count):
-            target[unsigned(start + state)] = product(
-                target[unsigned(start + state)], running[unsigned(state)], network.alarm
-            )
-        _finish(network, target, link, start, count, log_scale + network.scales[link] if len(network.scales) else 0.0)
-        if position > first:
-            log_scale += absorb(running, network.messages, half + start, count, network.alarm)
+        fill(running, 1.0)
+        log_scale = 0.0
+        for position in range(end - 1, first - 1, -1):
+            start = places[unsigned(position)]
+            message = part(target, start, count)
+            total = divide(message, multiply(message, message, running, alarm, network.maximise), alarm)
+            if rarely(len(scales) > 0):
+                scales[links.variable_links[position]] += log_scale + logarithm(total)
+            if position > first:
+                log_scale += absorb(running, part(incoming, start, count), alarm)
 
 
-@inline_helper
-def _pair(network: Network, table: int, start: int, rows: int, columns: int, target: Floats, maximise: bool) -> None:
-    """Both messages (8.66, 8.93) of a table over two variables, in one pass over it."""
-    incoming, out = network.messages, start + len(network.messages) // 2
-    for column in range(columns):
-        target[unsigned(out + rows + column)] = 0
-    for row in range(rows):
-        weight = incoming[unsigned(start + row)]
-        total = weight * 0.0
-        for column in range(columns):
-            entry, at = network.values[unsigned(table + row * columns + column)], unsigned(out + rows + column)
-            total = combine(total, times(entry, incoming[unsigned(start + rows + column)]), maximise)
-            target[at] = combine(target[at], times(entry, weight), maximise)
-        target[unsigned(out + row)] = total
+@combined_over_states
+def _row(state: int, row: Floats, weight: float, incoming: Floats, outgoing: Floats, maximise: bool) -> float:
+    """Add a weighted row of a table to the message to its last variable. Returns the row with that one summed out."""
+    entry, summed = row[state], incoming[state]
+    outgoing[state] = combine(outgoing[state], times(entry, weight), maximise)
+    return times(entry, summed)
 
 
 @inline_helper
-def _table(network: Network, table: int, first: int, end: int, target: Floats) -> None:
+def _pairs(
+    network: Network, factors: range, start: int, rows: int, columns: int, outgoing: Floats, maximise: bool
+) -> None:
+    """Both messages (8.66, 8.93) of each table over two variables, in one pass over it."""
+    for factor in factors:
+        table = network.table_start[unsigned(factor)]
+        from_columns, to_columns = part(network.messages, start + rows, columns), part(outgoing, start + rows, columns)
+        fill(to_columns, 0.0)
+        for row in range(rows):
+            entries, at = part(network.values, table + row * columns, columns), unsigned(start + row)
+            outgoing[at] = _row(entries, network.messages[at], from_columns, to_columns, maximise)
+        start += rows + columns
+
+
+@inline_helper
+def _table(network: Network, table: int, first: int, last: int, outgoing: Floats) -> None:
     """To each variable, the table times the messages from the others, summed (8.66) or maximised (8.93) over them."""
-    half, starts, digits, before = len(network.messages) // 2, network.link_start, network.digits, network.scratch
-    size = 1
-    for link in range(first, end):
-        digits[link - first] = starts[link]  # the entry's state of each variable, as a place in its message
-        size *= starts[link + 1] - starts[link]
-    for place in range(starts[first], starts[end]):
-        target[half + place] = 0
-    for entry in range(table, table + size):
-        running = network.values[unsigned(entry)]
-        if running.real != 0.0:
-            for axis in range(end - first):
-                before[unsigned(axis)] = running
-                running = product(running, network.messages[unsigned(digits[unsigned(axis)])], network.alarm)
-            running = running * 0.0 + 1.0
-            for axis in range(end - first - 1, -1, -1):
-                place = digits[unsigned(axis)]
-                others = product(before[unsigned(axis)], running, network.alarm)
-                target[unsigned(half + place)] = combine(target[unsigned(half + place)], others, network.maximise)
-                running = product(running, network.messages[unsigned(place)], network.alarm)
-        for link in range(end - 1, first - 1, -1):
+    starts, digits, before, incoming = network.link_start, network.digits, network.scratch, network.messages
+    rows, start = 1, starts[unsigned(last)]
+    columns, one = starts[unsigned(last + 1)] - start, incoming[0] * 0.0 + 1.0
+    for axis in range(last - first):
+        digits[unsigned(axis)] = starts[unsigned(first + axis)]  # the row's state of each variable, as a place
+        rows *= starts[unsigned(first + axis + 1)] - starts[unsigned(first + axis)]
+    fill(part(outgoing, digits[0], start + columns - digits[0]), 0.0)
+    from_last, to_last = part(incoming, start, columns), part(outgoing, start, columns)
+    for row in range(rows):
+        running = one
+        for axis in range(last - first):
+            before[unsigned(axis)] = running
+            running = product(running, incoming[unsigned(digits[unsigned(axis)])], network.alarm)
+        entries = part(network.values, table + row * columns, columns)
+        running = _row(entries, running, from_last, to_last, network.maximise)
+        for axis in range(last - first - 1, -1, -1):
+            place = unsigned(digits[unsigned(axis)])
+            others = product(before[unsigned(axis)], running, network.alarm)
+            outgoing[place] = combine(outgoing[place], others, network.maximise)
+            running = product(running, incoming[place], network.alarm)
+        for link in range(last - 1, first - 1, -1):
             digits[unsigned(link - first)] += 1
             if digits[unsigned(link - first)] < starts[unsigned(link + 1)]:
                 break
@@ -215,62 +213,83 @@ def _fold(network: Network, form: int, table: int, first: int, last: int, levels
 
 
 @inline_helper
-def _factor_to_variables(network: Network, factor: int, target: Floats) -> None:
-    """(8.66, 8.93) by the rule that suits the factor's form. A leaf sends its own table (8.71, 8.96)."""
-    first, end = network.links.scope_start[unsigned(factor)], network.links.scope_start[unsigned(factor + 1)]
+def _factors_to_variables(network: Network, factors: range, target: Floats) -> None:
+    """(8.66, 8.93) for a group, by the rule that suits its form. A leaf sends its own table (8.71, 8.96)."""
+    scope_start, starts, half = network.links.scope_start, network.link_start, len(network.messages) // 2
+    first, end = scope_start[unsigned(factors.start)], scope_start[unsigned(factors.start + 1)]
     if first == end:
         return
-    form, table, starts = network.form[unsigned(factor)], network.table_start[unsigned(factor)], network.link_start
-    half, link_count = len(network.messages) // 2, len(network.links.scope)
-    start = starts[unsigned(first)]
-    rows, size = starts[unsigned(first + 1)] - start, starts[unsigned(end)] - start
-    if size == 4 and rows == 2 and end - first == 2 and kinds.IS_TABLE[form] and not network.maximise:
-        # Constants let the compiler unroll the commonest case.
-        _pair(network, table, start, 2, 2, target, False)
-        _finish(network, target, link_count + first, half + start, 2, 0.0)
-        _finish(network, target, link_count + first + 1, half + start + 2, 2, 0.0)
-        return
-    if kinds.IS_FOLD[form]:
-        _fold(network, form, table, first, end - 1, starts[end] - starts[end - 1], target)
-    elif form == kinds.POTTS:
-        for side in range(2):
-            _potts(network, table, start + (1 - side) * rows, half + start + side * rows, rows, target)
-    elif end - first == 1:
-        for state in range(rows):
-            target[unsigned(half + start + state)] = network.values[unsigned(table + state)]
-    elif end - first > 2:
-        _table(network, table, first, end, target)
-    elif network.maximise:
-        _pair(network, table, start, rows, size - rows, target, True)
+    form, arity, start = network.form[unsigned(factors.start)], end - first, starts[unsigned(first)]
+    rows, columns = starts[unsigned(first + 1)] - start, starts[unsigned(end)] - starts[unsigned(end - 1)]
+    outgoing = part(target, half, half)
+    if arity == 2 and kinds.IS_TABLE[form]:
+        if is_wide(network.scratch[0]) or not rows == columns == 2:
+            _pairs(network, factors, start, rows, columns, outgoing, network.maximise)
+        elif network.maximise:  # constants unroll every loop
+            _pairs(network, factors, start, 2, 2, outgoing, True)
+        else:
+            _pairs(network, factors, start, 2, 2, outgoing, False)
+    elif arity == 1 and kinds.IS_TABLE[form]:
+        for factor in factors:
+            copy(part(outgoing, start, rows), part(network.values, network.table_start[unsigned(factor)], rows))
+            start += rows
     else:
-        _pair(network, table, start, rows, size - rows, target, False)
-    for link in range(first, end):
+        for factor in factors:
+            table, start = network.table_start[unsigned(factor)], starts[unsigned(first)]
+            if kinds.IS_FOLD[form]:
+                _fold(network, form, table, first, first + arity - 1, columns, target)
+            elif form == kinds.POTTS:
+                for side in range(2):
+                    _potts(network, table, start + (1 - side) * rows, half + start + side * rows, rows, target)
+            else:
+                _table(network, table, first, first + arity - 1, outgoing)
+            first += arity
+
+
+@inline_helper
+def normalise_to_variables(network: Network, first: int, end: int, target: Floats, scales: Floats) -> None:
+    """Normalise the factors' messages on some links. `scales` may note what turns each back into the book's."""
+    half, starts, link = len(network.messages) // 2, network.link_start, first
+    outgoing, is_plain = part(target, half, half), len(scales) == 0 and not is_wide(network.scratch[0])
+    while link < end:
         start = starts[unsigned(link)]
         count = starts[unsigned(link + 1)] - start
-        _finish(network, target, link_count + link, half + start, count, 0.0)
+        if count == 2 and is_plain:
+            while link < end and starts[unsigned(link + 1)] == start + 2:
+                normalise(part(outgoing, start, 2), network.maximise, network.alarm)
+                link, start = link + 1, start + 2
+            continue
+        total = normalise(part(outgoing, start, count), network.maximise, network.alarm)
+        if rarely(len(scales) > 0):
+            scales[len(network.links.scope) + link] = logarithm(total)
+        link += 1
 
 
-@helper
-def _binary_variables(network: Network, first: int, end: int, target: Floats) -> int:
-    """(8.69) for a run of variables with two states, where constants unroll every loop. Returns where it ended."""
-    running = registers_like(target)
-    while first < end and network.state_start[unsigned(first + 1)] - network.state_start[unsigned(first)] == 2:
-        _variable_to_factors(network, first, 2, running, target)
-        first += 1
-    return first
-
-
-@helper
+@inline_helper
 def compute(network: Network, first_node: int, end_node: int, target: Floats) -> None:
-    """Write the outgoing messages of some nodes to `target`: `staged`, or `messages` to commit them at once."""
-    variable_count, node = len(network.state_start) - 1, first_node
-    end_variable = end_node if end_node < variable_count else variable_count
-    while node < end_variable:
-        count = network.state_start[unsigned(node + 1)] - network.state_start[unsigned(node)]
-        if count == 2:
-            node = _binary_variables(network, node, end_variable, target)
+    """Write the outgoing messages of some variables, or of some factors, to `target`.
+
+    That is `staged`, or `messages` to commit them at once.
+    """
+    variable_count, node, scales = len(network.state_start) - 1, first_node, network.scales
+    while node < end_node:
+        end = min(network.group_end[unsigned(node)], end_node)
+        if node >= variable_count:
+            _factors_to_variables(network, range(node - variable_count, end - variable_count), target)
         else:
-            _variable_to_factors(network, node, count, network.scratch, target)
-            node += 1
-    for factor in range(node - variable_count, end_node - variable_count):
-        _factor_to_variables(network, factor, target)
+            count = network.state_start[unsigned(node + 1)] - network.state_start[unsigned(node)]
+            if count == 2 and len(scales) == 0 and not is_wide(network.scratch[0]):
+                _variables_to_factors(network, range(node, end), registers_like(target), target, scales)
+            else:
+                running = part(network.scratch, 0, count)
+                _variables_to_factors(network, range(node, end), running, target, scales)
+        node = end
+    if first_node >= variable_count:
+        starts = network.links.scope_start
+        first, end = starts[unsigned(first_node - variable_count)], starts[unsigned(end_node - variable_count)]
+        normalise_to_variables(network, first, end, target, scales)
+
+
+@inline_helper
+def stage(network: Network, node: int) -> None:
+    compute(network, node, node + 1, network.staged)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ...errors import ModelError
-from ...model import kinds
 from ...model.checks import whole_number
 from ...model.evaluation import log_weight
 from ...model.evidence import Findings
@@ -35,6 +34,7 @@ DEFAULT_ITERATIONS = 1000
 
 _MESSAGES_PER_CALL = 1 << 18
 _ENTRIES_PER_CALL = 1 << 27
+_FACTORS_IN_CACHE = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,8 @@ class _Run:
         self.layout, self.model, self.findings, self.options = layout, layout.model, findings, options
         self.network = self._build(wide)
         # The work of a message grows with its table, however many factors share that table.
-        log_sizes = np.append(0, np.log(self.model.variables.cardinalities)[self.model.scope].cumsum())
-        sizes = np.exp(np.diff(log_sizes[self.model.scope_start])[kinds.IS_TABLE[self.model.form]])
-        self.entries = float(sizes.sum())
-        self.per_call = max(1, min(_MESSAGES_PER_CALL, int(_ENTRIES_PER_CALL / sizes.max(initial=1))))
+        self.size = len(self.network.messages) + max(len(self.network.values), layout.places.entries)
+        self.per_call = max(1, min(_MESSAGES_PER_CALL, _ENTRIES_PER_CALL // layout.places.most_entries))
         if options.warm_start is not None and options.warm_start.final_messages is not None:
             self._warm_up(options.warm_start.final_messages, wide)
         self.most = options.max_iterations or DEFAULT_ITERATIONS
@@ -96,7 +94,7 @@ class _Run:
 
     def _build(self, wide: bool) -> Network:
         model, counts = self.model, self.model.variables.cardinalities
-        link_start = starts_of(counts[model.scope])
+        link_start, variable_places, group_end, _, _, room = self.layout.places
         memory.require((32 << wide) * float(link_start[-1]), "The messages")
         local = self.findings.weights()
         if wide:
@@ -111,13 +109,9 @@ class _Run:
             messages.fill(1.0 if self.options.maximise else 1 / counts[0])
         else:
             messages.reshape(2, -1)[:] = np.repeat(1 / np.diff(link_start), np.diff(link_start))
-        arity = np.diff(model.scope_start)
-        folds = np.flatnonzero(kinds.IS_FOLD[model.form])
-        fold_room = 2 * arity[folds] * counts[model.scope[model.scope_start[folds + 1] - 1]]
-        room = max(counts.max(initial=1), arity.max(initial=1), fold_room.max(initial=1))
         return Network(
-            self.layout.links, model.variables.state_start, link_start, model.table_start, model.form, values, local,
-            messages, np.empty_like(messages), np.empty(0), guarded.new_alarm(),
+            self.layout.links, model.variables.state_start, link_start, variable_places, group_end, model.table_start,
+            model.form, values, local, messages, np.empty_like(messages), np.empty(0), guarded.new_alarm(),
             np.empty(room, values.dtype), np.empty(room, np.int64), bool(self.options.maximise),
         )  # fmt: skip
 
@@ -152,23 +146,40 @@ class _Run:
         room = len(network.scratch) + 16
         return network._replace(scratch=np.empty(room, network.scratch.dtype), digits=np.empty(room, np.int64))
 
-    def _each_part(self, start: int, stop: int, job: Callable[[Network, int, int], Any], network: Network) -> list[Any]:
-        size = len(network.messages) + max(len(network.values), self.entries)
-        if len(self.recording.messages) or size < workers.WORTH_SHARING:  # a trace needs one order
-            return [job(network, start, stop)]
-        return workers.map_ranges(lambda first, end: job(self._own_scratch(network), first, end), start, stop, size)
+    def _each_part(self, starts: Integers, job: Callable[[Network, int, int], Any], network: Network) -> list[Any]:
+        """Call `job(network, first, end)` on parts of the variables or the factors, given where their links begin."""
+        count = len(starts) - 1
+        if self.size < workers.WORTH_SHARING or starts[-1] == 0:
+            return [job(network, 0, count)]
+
+        def on_links(first: int, end: int) -> Any:  # parts with equally many links take about equally long
+            last = count if end == starts[-1] else int(starts.searchsorted(end))
+            return job(self._own_scratch(network), int(starts.searchsorted(first)), last)
+
+        return workers.map_ranges(on_links, 0, int(starts[-1]), self.size)
+
+    def _flood(self, starts: Integers, first_node: int, order: Integers | None, enough: float) -> float:
+        """Send all the messages of the variables, or of the factors. Returns their largest residual.
+
+        A trace needs them staged, and then committed in an `order`.
+        """
+        network = self.network
+        settings = (network.messages, self.damping, enough) if order is None else (network.staged, 0.0, -1.0)
+
+        def flood(part: Network, first: int, end: int) -> float:
+            return schedules.flood(part, first_node + first, first_node + end, *settings)
+
+        residual = max(self._each_part(starts, flood, network))
+        return residual if order is None else schedules.commit_all(network, self.recording, order, self.damping)
 
     def _flooding(self) -> Iterator[bool]:
-        layout = self.layout
+        layout, links, count = self.layout, self.layout.links, self.layout.link_count
+        orders = (links.variable_links, np.arange(count, 2 * count)) if len(self.recording.messages) else (None, None)
         while True:
             is_last = self.iterations + 1 == self.most
             enough = math.inf if is_last else self.enough if self.options.tolerance else -1.0
-
-            def flood(network: Network, first: int, end: int, enough: float = enough) -> float:
-                return schedules.flood(network, self.recording, first, end, self.damping, enough)
-
-            self._each_part(0, layout.variable_count, flood, self.network)
-            self.residual = max(self._each_part(layout.variable_count, layout.node_count, flood, self.network))
+            self._flood(links.variable_start, 0, orders[0], enough)
+            self.residual = self._flood(links.scope_start, layout.variable_count, orders[1], enough)
             yield False
 
     def _budgets(self) -> Iterator[int]:
@@ -229,7 +240,9 @@ class _Run:
             # Flooding moves news one factor an iteration, so to go on would be quadratic on a long chain.
             self._iterate(self._sweeps(), self.iterations + 1)
         values, variable_terms = np.empty(len(network.local)), np.empty(len(model.variables))
-        beliefs.read_beliefs(network, values, variable_terms)
+        self._each_part(
+            network.links.variable_start, lambda *part: beliefs.read_beliefs(*part, values, variable_terms), network
+        )
         self._check()
         readable = network.messages if is_forest else beliefs.readable(network.messages, network.values)
         final = FinalMessages(model, network.local, network.link_start, network.messages, readable)
@@ -260,7 +273,17 @@ class _Run:
     def _log_z(self, messages: Floats, variable_terms: Floats) -> float:
         terms = np.empty(self.model.factor_count)
         network = self.network._replace(messages=messages, scales=np.empty(2 * self.layout.link_count))
-        self._each_part(0, len(terms), lambda part, first, end: beliefs.factor_terms(part, first, end, terms), network)
+        scope_start, offset = self.model.scope_start, self.layout.variable_count
+
+        def find_terms(part: Network, first_factor: int, end_factor: int) -> None:
+            for first in range(first_factor, end_factor, _FACTORS_IN_CACHE):
+                end = min(first + _FACTORS_IN_CACHE, end_factor)
+                schedules.flood(part, offset + first, offset + end, part.staged, 0.0, -1.0)
+                # numpy's logarithm is vectorised, and a kernel's is not.
+                incoming = messages[part.link_start[scope_start[first]] : part.link_start[scope_start[end]]]
+                beliefs.factor_terms(part, first, end, arithmetic.logarithms(incoming), terms)
+
+        self._each_part(scope_start, find_terms, network)
         self._check()
         if terms.min(initial=0) == -math.inf:
             raise self.findings.impossible_in(self.model)

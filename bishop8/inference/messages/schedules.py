@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from numpy import uint64 as unsigned
 
-from ...runtime.arithmetic import as_float, blend, logarithm, plus, reciprocal, times
+from ...runtime.arithmetic import as_float, blend, logarithm, reciprocal, times
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.compiling import helper, inline_helper, kernel
-from .guarded import ALL_ZERO, UNDERFLOW, normalise
+from ...runtime.packs import part
+from .guarded import ALL_ZERO, UNDERFLOW, copy, inner
 from .layout import NONE, degree, ends, outgoing, reverse
-from .rules import Network, compute, place_of
+from .rules import Network, compute, normalise_to_variables, place_of, stage
 
 _SMALLEST_FLOAT = 5e-324
 _NODES_AT_ONCE = 256
@@ -31,58 +32,78 @@ class Recording(NamedTuple):
 
 
 @inline_helper
-def _residual(network: Network, message: int) -> float:
-    """The largest change that the staged message would make, to itself or to the belief on its link.
+def _residual(new: Floats, old: Floats, back: Floats) -> float:
+    """The largest change that a new message would make, to itself or to the belief on its link.
 
     The belief matters because an entry of 1e-30 can decide the answer when it meets one of 1e-40. The
     result is zero only if no bit would change.
     """
-    (start, count), back = place_of(network, message), place_of(network, reverse(network.links, message))[0]
-    overlap = network.staged[unsigned(start)] * 0.0
-    for state in range(count):
-        overlap = plus(
-            overlap, times(network.staged[unsigned(start + state)], network.messages[unsigned(back + state)])
-        )
-    largest = 0.0
-    for state in range(count):
-        new, old = network.staged[unsigned(start + state)], network.messages[unsigned(start + state)]
-        if new != old:
-            change = abs(as_float(new) - as_float(old)) + _SMALLEST_FLOAT
+    overlap, largest = inner(new, back, False), 0.0
+    for index in range(len(new)):
+        state = unsigned(index)
+        if new[state] != old[state]:
+            change = max(abs(as_float(new[state]) - as_float(old[state])), _SMALLEST_FLOAT)
             largest = change if change > largest else largest
             if overlap.real > 1e-300:
-                weight = times(network.messages[unsigned(back + state)], reciprocal(overlap))
-                change = abs(as_float(times(new, weight)) - as_float(times(old, weight)))
+                weight = times(back[state], reciprocal(overlap))
+                change = abs(as_float(times(new[state], weight)) - as_float(times(old[state], weight)))
                 largest = change if change > largest else largest
     return largest if largest < 1.0 else 1.0
 
 
+@inline_helper
+def _staged_residual(network: Network, message: int) -> float:
+    (start, count), back = place_of(network, message), place_of(network, reverse(network.links, message))[0]
+    sent = network.messages
+    return _residual(part(network.staged, start, count), part(sent, start, count), part(sent, back, count))
+
+
+@inline_helper
+def _damp(network: Network, first_link: int, end_link: int, other: Floats, weight: float) -> None:
+    """Replace the factors' messages on some links by their geometric mean with `other`, which has this weight."""
+    start = len(network.messages) // 2 + network.link_start[unsigned(first_link)]
+    _mix(part(network.messages, start, len(other)), other, weight)
+    normalise_to_variables(network, first_link, end_link, network.messages, part(network.scales, 0, 0))
+
+
 @helper
-def _commit(network: Network, recording: Recording, first: int, end: int, damping: float) -> float:
-    """Send some staged messages. Returns their largest residual, before damping."""
-    largest, counts = 0.0, recording.counts
-    for message in range(first, end):
-        residual = _residual(network, message)
-        largest = residual if residual > largest else largest
-        start, count = place_of(network, message)
-        # Mixing logarithms keeps zeros. Damping one direction is enough, as the other follows from it.
-        is_damped = damping > 0.0 and message >= len(network.links.scope)
-        for place in range(unsigned(start), unsigned(start + count)):
-            new, old = network.staged[place], network.messages[place]
-            network.messages[place] = (
-                blend(new, old, damping) if is_damped and new.real > 0.0 and old.real > 0.0 else new
-            )
-        if is_damped:
-            normalise(network.messages, start, count, network.maximise, network.alarm, message)
-        if len(recording.messages):
-            kept, filled = counts[KEPT], counts[KEPT_VALUES]
-            if kept == counts[SENT] and kept < len(recording.messages) and filled + count <= len(recording.log_values):
-                recording.messages[kept], recording.residuals[kept] = message, residual
-                recording.scales[kept] = network.scales[message]
-                for state in range(count):
-                    recording.log_values[filled + state] = logarithm(network.messages[start + state])
-                counts[KEPT], counts[KEPT_VALUES] = kept + 1, filled + count
-            counts[SENT] += 1
-    return largest
+def _mix(new: Floats, old: Floats, weight: float) -> None:
+    """Mixing logarithms keeps zeros. The loop runs across all the messages, so it vectorises however short they are."""
+    if weight == 0.5:  # as a constant
+        for place in range(len(new)):
+            new[place] = _mixed(new[place], old[place], 0.5)
+    else:
+        for place in range(len(new)):
+            new[place] = _mixed(new[place], old[place], weight)
+
+
+@helper
+def _mixed(new: float, old: float, weight: float) -> float:
+    return blend(new, old, weight) if (new.real > 0.0) & (old.real > 0.0) else new
+
+
+@inline_helper
+def _commit(network: Network, recording: Recording, message: int, damping: float) -> float:
+    """Send a staged message. Returns its residual, before damping."""
+    residual, counts = _staged_residual(network, message), recording.counts
+    (start, count), link = place_of(network, message), message - len(network.links.scope)
+    sent, old = part(network.messages, start, count), part(network.scratch, 0, count)
+    is_damped = damping > 0.0 and link >= 0  # one direction is enough, as the other follows from it
+    if is_damped:
+        copy(old, sent)
+    copy(sent, part(network.staged, start, count))
+    if is_damped:
+        _damp(network, link, link + 1, old, damping)
+    if len(recording.messages):
+        kept, filled = counts[KEPT], counts[KEPT_VALUES]
+        if kept == counts[SENT] and kept < len(recording.messages) and filled + count <= len(recording.log_values):
+            recording.messages[kept], recording.residuals[kept] = message, residual
+            recording.scales[kept] = network.scales[message]
+            for state in range(count):
+                recording.log_values[filled + state] = logarithm(sent[state])
+            counts[KEPT], counts[KEPT_VALUES] = kept + 1, filled + count
+        counts[SENT] += 1
+    return residual
 
 
 @inline_helper
@@ -91,26 +112,39 @@ def _is_alarmed(network: Network) -> bool:
 
 
 @kernel
-def flood(
-    network: Network, recording: Recording, first_node: int, end_node: int, damping: float, enough: float
-) -> float:
-    """Flooding (8.4.7): send all the messages of some variables, or some factors. Returns the factors' top residual.
+def flood(network: Network, first_node: int, end_node: int, target: Floats, damping: float, enough: float) -> float:
+    """Flooding (8.4.7): write all the messages of some variables, or of some factors, to `target`.
 
-    Once that passes `enough` it is no longer measured, and messages go straight to their place.
+    If that is `messages`, the factors' can be damped, and their largest residual is returned. Once that passes
+    `enough` it is no longer measured.
     """
-    links, largest = network.links, 0.0
-    variable_count, is_traced = len(network.state_start) - 1, len(recording.messages) > 0
+    links, starts, largest = network.links, network.link_start, 0.0
+    variable_count, half = len(network.state_start) - 1, len(network.messages) // 2
     for first in range(first_node, end_node, _NODES_AT_ONCE):
-        end = first + _NODES_AT_ONCE if first + _NODES_AT_ONCE < end_node else end_node
-        is_staged = is_traced or (first >= variable_count and (damping > 0.0 or largest <= enough))
-        compute(network, first, end, network.staged if is_staged else network.messages)
-        if is_staged and first < variable_count:
-            for position in range(links.variable_start[first], links.variable_start[end]):
-                _commit(network, recording, links.variable_links[position], links.variable_links[position] + 1, damping)
-        elif is_staged:
-            begin, stop = links.scope_start[first - variable_count], links.scope_start[end - variable_count]
-            residual = _commit(network, recording, len(links.scope) + begin, len(links.scope) + stop, damping)
-            largest = residual if residual > largest else largest
+        end = min(first + _NODES_AT_ONCE, end_node)
+        needs_old = first >= variable_count and (damping > 0.0 or largest <= enough)
+        begin = links.scope_start[first - variable_count] if needs_old else 0
+        stop = links.scope_start[end - variable_count] if needs_old else 0
+        # Every block of these nodes borrows the same unused room, which therefore stays in the cache.
+        room = starts[links.scope_start[first_node - variable_count]] if needs_old else 0
+        old = part(network.staged, room, starts[stop] - starts[begin])
+        copy(old, part(target, half + starts[begin], len(old)))
+        compute(network, first, end, target)
+        for link in range(begin, stop if largest <= enough else begin):
+            start, count = place_of(network, link)
+            new, back = part(target, half + start, count), part(target, start, count)
+            largest = max(largest, _residual(new, part(old, start - starts[begin], count), back))
+        if damping > 0.0:
+            _damp(network, begin, stop, old, damping)
+    return largest
+
+
+@kernel
+def commit_all(network: Network, recording: Recording, messages: Integers, damping: float) -> float:
+    """Send some staged messages one by one, as a trace needs. Returns their largest residual."""
+    largest = 0.0
+    for message in messages:
+        largest = max(largest, _commit(network, recording, message, damping))
     return largest
 
 
@@ -145,8 +179,8 @@ def sweep(network: Network, recording: Recording, state: Sweep, budget: int, dam
         if sent == budget:
             break
         if state.is_stale[sender]:
-            compute(network, sender, sender + 1, network.staged)
-        residual = _commit(network, recording, message, message + 1, damping)
+            stage(network, sender)
+        residual = _commit(network, recording, message, damping)
         largest = residual if residual > largest else largest
         state.is_stale[sender], state.is_stale[receiver] = False, True
         if state.only_pending:
@@ -179,12 +213,12 @@ def _set_priority(tree: Floats, message: int, residual: float) -> None:
         tree[at] = tree[2 * at] if tree[2 * at] >= tree[2 * at + 1] else tree[2 * at + 1]
 
 
-@helper
+@inline_helper
 def _refresh(network: Network, state: Priorities, node: int) -> None:
-    compute(network, node, node + 1, network.staged)
+    stage(network, node)
     for position in range(degree(network.links, node)):
         message = outgoing(network.links, node, position)
-        _set_priority(state.tree, message, _residual(network, message))
+        _set_priority(state.tree, message, _staged_residual(network, message))
 
 
 @kernel
@@ -195,21 +229,28 @@ def largest_first(
 
     Returns how many were sent, and the largest residual that is left.
     """
-    tree, deferred, sent = state.tree, state.deferred, 0
+    tree, deferred, sent, receiver = state.tree, state.deferred, 0, NONE
+    caught_up = 0  # how many of the deferred nodes; they are all computed whenever nothing else is left to do
     while not _is_alarmed(network):
-        if sent == budget or tree[1] <= enough or tree[1] == 0.0:
-            for position in range(1, deferred[0] + 1):
-                _refresh(network, state, deferred[position])
-                state.waiting[deferred[position]] = 0
-            deferred[0] = 0
-            if sent == budget or tree[1] <= enough:
-                break
+        is_idle = sent == budget or tree[1] <= enough or tree[1] == 0.0
+        if receiver == NONE and caught_up < deferred[0] and (caught_up > 0 or is_idle):
+            caught_up += 1
+            receiver = deferred[caught_up]
+            state.waiting[receiver] = 0
+            if caught_up == deferred[0]:
+                caught_up = deferred[0] = 0
+        if receiver != NONE:
+            _refresh(network, state, receiver)  # from here only, as each call compiles all the rules again
+            receiver = NONE
+            continue
+        if sent == budget or tree[1] <= enough:
+            break
         at = 1
         while at < len(tree) // 2:
             at = 2 * at if tree[2 * at] >= tree[2 * at + 1] else 2 * at + 1
         message = at - len(tree) // 2
-        _commit(network, recording, message, message + 1, damping)
-        _set_priority(tree, message, _residual(network, message))
+        _commit(network, recording, message, damping)
+        _set_priority(tree, message, _staged_residual(network, message))
         sent += 1
 
         receiver = ends(network.links, message)[1]
@@ -219,6 +260,6 @@ def largest_first(
                 deferred[0] += 1
                 deferred[deferred[0]] = receiver
             state.waiting[receiver] += 1
-        if count <= _HUB_DEGREE or state.waiting[receiver] % count == 0:
-            _refresh(network, state, receiver)
+            if state.waiting[receiver] % count:
+                receiver = NONE
     return sent, tree[1]

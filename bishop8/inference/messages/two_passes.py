@@ -7,7 +7,7 @@ from ...model.chain import Chain
 from ...model.evidence import Evidence, resolve
 from ...model.flat import FlatModel
 from ...runtime.wording import listing
-from .chain import ChainPosterior, forward_backward, viterbi, viterbi_root
+from .chain import ChainPosterior, forward_backward, meeting_point, viterbi
 from .results import Beliefs, MaxMarginals
 from .run import Options, layout_for, pass_messages
 
@@ -28,7 +28,7 @@ def on_chain(
     chain: Chain, evidence: Evidence | None, root: Hashable, options: Options
 ) -> ChainPosterior | MaxMarginals:
     """The answer comes from the chain's own kernels even with a trace, so tracing changes no bit."""
-    default = viterbi_root(chain) if options.maximise else len(chain.unary) - 1
+    default = meeting_point(chain) if options.maximise else len(chain.unary) - 1
     position = default if root is None else chain.variables.position(root)
     trace = on_forest(chain.flat(), evidence, position, options).trace if options.trace else None
     findings = resolve(chain, evidence)

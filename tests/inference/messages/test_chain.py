@@ -77,3 +77,37 @@ def test_opposed_observations_cancel():
 def test_wrong_shapes_are_named(unary, pairwise):
     with pytest.raises(b8.ModelError, match="must have shape"):
         b8.Chain(unary, pairwise)
+
+
+@pytest.mark.parametrize("count", [2, 7, 8, 15, 21])
+@pytest.mark.parametrize(("is_shared", "smallest"), [(True, 0.1), (False, 0.1), (True, 1e-250)])
+def test_sweeps_that_cross_agree_with_the_recursions(monkeypatch, count, is_shared, smallest):
+    monkeypatch.setattr("bishop8.runtime.workers.WORTH_SHARING", 10)
+    rng, length = np.random.default_rng(count), 41
+    unary, tables = rng.uniform(0, 0.01, (length, count)), rng.uniform(0, 1, (length - 1, count, count))
+    unary[rng.integers(length), 0], unary[7, 1] = smallest, 0
+    tables[:] = tables[0] if is_shared else tables
+    forward, backward = np.ones((2, length, count))
+    for n in range(length - 1):
+        forward[n + 1] = (forward[n] * unary[n]) @ tables[n]
+        backward[-n - 2] = tables[-n - 1] @ (backward[-n - 1] * unary[-n - 1])
+    z = forward[-1] @ unary[-1]
+    chain = b8.Chain(unary, tables[0] if is_shared else tables)
+    posterior = b8.sum_product(chain)
+    assert posterior.log_z == pytest.approx(math.log(z), rel=1e-13)
+    np.testing.assert_allclose(posterior.to_array(), forward * backward / z * unary, rtol=1e-12)
+    np.testing.assert_allclose([posterior.log_forward, posterior.log_backward], np.log([forward, backward]), atol=1e-11)
+    best, general = b8.max_sum(chain), b8.loopy_max_sum(chain)
+    assert (best.assignment, best.log_value) == (general.assignment, pytest.approx(general.log_value, rel=1e-12))
+
+
+@pytest.mark.parametrize(("value", "fault"), [(np.nan, "NaN"), (-1, "a negative entry"), (np.inf, "an infinite entry")])
+def test_a_long_chain_is_checked_and_copied(value, fault):
+    unary = np.ones((70_001, 3))
+    unary[-1, 2] = 1e200
+    chain = b8.Chain(unary, np.full((3, 3), 1 / 3))
+    unary[50_000, 1] = value
+    assert b8.sum_product(chain).log_z == pytest.approx(math.log(1e200))
+    assert chain.largest_entry == 1e200
+    with pytest.raises(b8.ModelError, match=rf"{fault}.* at \[50000, 1\]"):
+        b8.Chain(unary, np.eye(3))

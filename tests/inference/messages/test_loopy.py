@@ -17,6 +17,7 @@ from oracle import (
     random_model,
     weights,
 )
+from scipy.special import logsumexp
 from scipy.stats import binomtest
 
 import bishop8 as b8
@@ -283,3 +284,74 @@ def test_the_trace_command(command):
         command("trace", "asia", "--method", "loopy", "--map", "--limit", "5", "--format", "json").stdout
     )
     assert (len(messages["messages"]), messages["truncated"]) == (5, True)
+
+
+def flooded_in_logarithms(factors, counts, damping, iterations, maximise):
+    """Each variable's normalised log belief, one message at a time, straight from (8.66), (8.69) and (8.93)."""
+    reduce = np.max if maximise else logsumexp
+    inward = {(at, v): np.zeros(counts[v]) for at, (scope, _) in enumerate(factors) for v in scope}
+
+    def arriving(variable, besides=None):
+        return sum((m for (at, v), m in inward.items() if v == variable and at != besides), np.zeros(counts[variable]))
+
+    for _ in range(iterations):
+        outward = {(at, v): arriving(v, at) for at, v in inward}
+        for (at, v), old in inward.items():
+            scope, logs = factors[at]
+            logs = logs + sum(np.ix_(*(outward[at, u] if u != v else np.zeros(counts[v]) for u in scope)))
+            new = reduce(np.moveaxis(logs, scope.index(v), 0).reshape(counts[v], -1), axis=1)
+            mixed = (1 - damping) * new + damping * old if damping else new
+            inward[at, v] = mixed - mixed.max()
+    return [arriving(v) - reduce(arriving(v)) for v in range(len(counts))]
+
+
+@pytest.mark.parametrize("maximise", [False, True])
+@pytest.mark.parametrize("damping", [0, 0.5, 0.37])
+@pytest.mark.parametrize(("seed", "spread"), [(0, 1), (1, 1), (2, 20), (3, 500)])
+def test_damped_flooding_follows_the_equations_for_any_shapes(seed, spread, damping, maximise):
+    rng, graph = np.random.default_rng(seed), b8.FactorGraph()
+    counts = [2, 2, 2, *rng.permutation([1, 2, 3, 4, 5, 7, 8, 11, 15]).tolist()]
+    for variable, count in enumerate(counts):
+        graph.add_variable(variable, count)
+    scopes = [[0, 1], [1, 2], [2, 0], [0], [1], [0, 1, 2]]
+    for arity in rng.integers(1, 5, 14):
+        scopes += [rng.permutation(len(counts))[:arity].tolist()] * int(rng.integers(1, 3))
+    factors = [(scope, rng.normal(0, spread, [counts[v] for v in scope])) for scope in scopes]
+    for _, logs in factors[6::4]:
+        logs[-1] = -np.inf if len(logs) > 1 else 0
+    for scope, logs in factors:
+        graph.add_factor(scope, logs, log=True)
+    found = (b8.loopy_max_sum if maximise else b8.loopy_bp)(graph, None, "flooding", damping, 4, 0)
+    for variable, expected in enumerate(flooded_in_logarithms(factors, counts, damping, 4, maximise)):
+        if maximise:
+            np.testing.assert_allclose(found.log_max_marginals[variable], expected, atol=1e-9)
+        else:
+            np.testing.assert_allclose(found.marginals[variable], np.exp(expected), rtol=1e-9, atol=1e-300)
+
+
+@pytest.mark.parametrize("damping", [1e-9, 0.1, 0.5, 0.77, 0.999])
+def test_damping_is_a_geometric_mean_to_the_last_digits(damping):
+    graph, rng = four_cycle(0.5), np.random.default_rng(0)
+    leaves = np.c_[np.ones(300), 2.0 ** rng.uniform(-290, 0, 300), rng.uniform(0.5, 2, 300)]
+    graph.add_factors(np.arange(4, 304)[:, None], leaves)
+    found = b8.loopy_bp(graph, damping=damping, max_iterations=1).marginals
+    expected = leaves ** (1 - damping)
+    np.testing.assert_allclose([found[v] for v in range(4, 304)], expected / expected.sum(1, keepdims=True), rtol=1e-13)
+
+
+@pytest.mark.parametrize("state", range(7))
+def test_an_underflow_in_any_one_state_is_noticed(state):
+    graph, small = b8.FactorGraph(), np.where(np.arange(7) == state, 1e-80, 1)
+    graph.add_factors([["x"]] * 5, small)
+    graph.add_factors([["x"]] * 5, 1e-80 / small)
+    np.testing.assert_allclose(b8.loopy_bp(graph).marginals["x"], 1 / 7, rtol=1e-12)
+
+
+@pytest.mark.parametrize("states", [2, 3])
+def test_threads_change_no_bit_of_a_damped_run(states):
+    graph = grid(np.random.default_rng(0), 110, 110, states)
+    graph.add_factor([], 2)
+    graph.add_variable("alone", 2)
+    shared, single = (b8.loopy_bp(graph, damping=0.3, max_iterations=3, trace=trace) for trace in (False, 1))
+    assert np.array_equal(shared.probabilities, single.probabilities)
+    assert (shared.residual, shared.marginals["alone"].tolist()) == (single.residual, [0.5, 0.5])
