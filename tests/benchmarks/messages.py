@@ -16,9 +16,13 @@ from scipy.stats import binomtest
 
 import bishop8 as b8
 
+from . import machine
 from .timing import median_seconds, milliseconds, print_header, print_row
 
 ITERATIONS = 50
+DAMPINGS = 0.0, 0.5
+PEER_ITERATIONS = {2: 10, 8: 5}  # by the number of states
+RATES = "Billion multiplications a second", "GB a second"
 AFF3CT = {1.4: 0.498, 1.5: 0.188, 1.6: 0.0557, 1.7: 0.0106}
 
 
@@ -35,28 +39,62 @@ def grid_graph(unary, links, tables):
     return graph
 
 
-def flood(graph):
-    return b8.loopy_bp(graph, max_iterations=ITERATIONS, tolerance=0).to_array()
+def flood(graph, damping=0.0):
+    return b8.loopy_bp(graph, damping=damping, max_iterations=ITERATIONS, tolerance=0).to_array()
+
+
+def flooding_work(unary, links, tables):
+    """An iteration's multiplications, and the bytes that it cannot avoid reading or writing.
+
+    A table's entry is used once each way. An entry of a link's two messages takes three running products and
+    two scalings. The tables are read once, and each message is written once and read once.
+    """
+    entries = (len(unary) + links.size) * unary.shape[1]
+    return 2 * tables.size + 5 * entries, 8 * (unary.size + tables.size + 4 * entries)
+
+
+def rates(work, seconds):
+    """Multiplications and bytes a second, each also as a share of what one core does at best."""
+    limits = machine.multiplications_a_second(), machine.bytes_a_second()
+    return [f"{n / seconds / 1e9:.1f} ({n / seconds / limit:.0%})" for n, limit in zip(work, limits, strict=True)]
+
+
+def pgmax_seconds(python, unary, links, tables):
+    """PGMax's time for an iteration with each damping, after checking that its answers are ours."""
+    iterations = PEER_ITERATIONS[unary.shape[1]]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "grid.npz"
+        np.savez(path, unary=unary, links=links, tables=tables)
+        script = Path(__file__).with_name("pgmax_peer.py")
+        subprocess.run([python, script, path, *map(str, [iterations, *DAMPINGS])], check=True)
+        with np.load(path) as answer:
+            marginals, seconds = answer["marginals"], answer["seconds"]
+    # PGMax holds the unary tables as evidence. Given so, ours takes the same steps, and need not converge to agree.
+    pairs = b8.FactorGraph()
+    for variable in range(len(unary)):
+        pairs.add_variable(variable, unary.shape[1])
+    pairs.add_factors(links, tables)
+    evidence = {variable: b8.Likelihood(dict(enumerate(row))) for variable, row in enumerate(unary.tolist())}
+    for damping, theirs in zip(DAMPINGS, marginals, strict=True):
+        early, late = (
+            b8.loopy_bp(pairs, evidence, damping=damping, max_iterations=most, tolerance=0).to_array()
+            for most in (iterations, ITERATIONS)
+        )
+        np.testing.assert_allclose(early, theirs, atol=1e-5)
+        np.testing.assert_allclose(flood(grid_graph(unary, links, tables), damping), late, atol=1e-5)
+    return seconds / iterations
 
 
 def grids(arguments):
-    print_header(["numba"], "States", "PGMax, ms an iteration", "bishop8", "Ratio")
-    for states in 2, 8:
-        unary, links, tables = grid_arrays(300, states)
-        graph = grid_graph(unary, links, tables)
-        ours = median_seconds(lambda _, graph=graph: flood(graph)) / ITERATIONS
-        if not arguments.pgmax_python:
-            print_row(states, "not run", milliseconds(ours), "")
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "grid.npz"
-            np.savez(path, unary=unary, links=links, tables=tables)
-            script = Path(__file__).with_name("pgmax_peer.py")
-            subprocess.run([arguments.pgmax_python, script, path, str(ITERATIONS)], check=True)
-            with np.load(path) as answer:
-                np.testing.assert_allclose(flood(graph), answer["marginals"], atol=1e-4)
-                theirs = float(answer["seconds"]) / ITERATIONS
-        print_row(states, milliseconds(theirs), milliseconds(ours), f"**{theirs / ours:.0f}**")
+    print_header(["numba"], "States", "Damping", "PGMax, ms an iteration", "bishop8", "Ratio", *RATES)
+    for states in arguments.states:
+        arrays = grid_arrays(300, states)
+        graph = grid_graph(*arrays)
+        peer = pgmax_seconds(arguments.pgmax_python, *arrays) if arguments.pgmax_python else [None] * len(DAMPINGS)
+        for damping, theirs in zip(DAMPINGS, peer, strict=True):
+            ours = median_seconds(lambda _, graph=graph, damping=damping: flood(graph, damping), 2) / ITERATIONS
+            shown, ratio = (milliseconds(theirs), f"**{theirs / ours:.0f}**") if theirs else ("not run", "")
+            print_row(states, damping, shown, milliseconds(ours), ratio, *rates(flooding_work(*arrays), ours))
 
 
 def chains(_):
@@ -72,14 +110,18 @@ def chains(_):
 
     np.testing.assert_allclose(b8.sum_product(chain()).to_array(), peer.predict_proba(symbols), atol=1e-9)
     np.testing.assert_allclose(b8.max_sum(chain()).log_value, peer.decode(symbols)[0], rtol=1e-10)
-    print_header(["numba", "hmmlearn"], "Task", "hmmlearn, ms", "bishop8", "Ratio")
-    for task, theirs, ours in [
-        ("All marginals", peer.predict_proba, b8.sum_product),
-        ("Viterbi", peer.decode, b8.max_sum),
+    print_header(["numba", "hmmlearn"], "Task", "hmmlearn, ms", "bishop8", "Ratio", *RATES)
+    # A pass is one read or write of an array with an entry for each state of each step. Looking up the symbols takes
+    # one and the chain's copy two. Then the potentials are read twice, and messages written and read.
+    entries = len(symbols) * peer.n_components
+    for task, theirs, ours, products, passes in [
+        ("All marginals", peer.predict_proba, b8.sum_product, 2 * peer.n_components + 4, 8),
+        ("Viterbi", peer.decode, b8.max_sum, peer.n_components + 3, 7),
     ]:
         peer_time = median_seconds(lambda _, theirs=theirs: theirs(symbols), 2)
         our_time = median_seconds(lambda _, ours=ours: ours(chain()).to_array(), 2)
-        print_row(task, milliseconds(peer_time), milliseconds(our_time), f"**{peer_time / our_time:.1f}**")
+        achieved = rates((products * entries, 8 * passes * entries), our_time)
+        print_row(task, milliseconds(peer_time), milliseconds(our_time), f"**{peer_time / our_time:.1f}**", *achieved)
 
 
 def measure_grid(side):
@@ -127,8 +169,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--pgmax-python", help="the interpreter of an environment with pgmax==0.6.1 and jax==0.4.38")
+    parser.add_argument("--states", type=int, nargs="+", choices=list(PEER_ITERATIONS), default=list(PEER_ITERATIONS))
     parser.add_argument("--frames", type=int, default=1000)
     arguments = parser.parse_args()
+    machine.print_limits()
     for name in arguments.parts:
         parts[name](arguments)
         print()
