@@ -146,7 +146,7 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, start: Any, coun
 
 def _pack_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array, index = signature.args[:2]
-    pointer = _pointer(context, builder, array, *arguments[:2], cgutils.intp_t(index.width))
+    pointer = _pointer(context, builder, array, arguments[0], arguments[1], cgutils.intp_t(index.width))
     return builder.bitcast(pointer, context.get_value_type(_loaded(array, index.width)).as_pointer())
 
 

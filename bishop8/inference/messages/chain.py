@@ -232,9 +232,8 @@ def viterbi(
         sweeps = _Sweeps(chain, findings, wide, True, memory_limit)
         sweeps.inward(root, root + 1)
         states, shares = np.empty(sweeps.length, np.int64), np.empty(sweeps.count)
-        total = chain_kernels.meet(
-            sweeps.views[_FORWARD], root, *(sent.latest for sent in sweeps.messages.values()), shares
-        )
+        forward, backward = sweeps.messages[_FORWARD].latest, sweeps.messages[_BACKWARD].latest
+        total = chain_kernels.meet(sweeps.views[_FORWARD], root, forward, backward, shares)
         sweeps.check()
         log_value = sweeps.log_total(root, total) + np.log(shares.max())
         states[root] = chain_kernels.best_at_root(shares)

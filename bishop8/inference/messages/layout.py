@@ -165,9 +165,12 @@ class Layout:
 
     @cached_property
     def places(self) -> Places:
-        arrays = [np.empty(length, np.int64) for length in (self.link_count + 1, self.link_count, self.node_count)]
+        starts, places, group_end = (
+            np.empty(length, np.int64) for length in (self.link_count + 1, self.link_count, self.node_count)
+        )
         counts = self.model.variables.cardinalities
-        return Places(*arrays, *_place(self.links, counts, self.model.form, Places(*arrays)))
+        numbers = _place(self.links, counts, self.model.form, Places(starts, places, group_end))
+        return Places(starts, places, group_end, *numbers)
 
     @cached_property
     def walk(self) -> Walk:

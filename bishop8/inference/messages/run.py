@@ -240,9 +240,11 @@ class _Run:
             # Flooding moves news one factor an iteration, so to go on would be quadratic on a long chain.
             self._iterate(self._sweeps(), self.iterations + 1)
         values, variable_terms = np.empty(len(network.local)), np.empty(len(model.variables))
-        self._each_part(
-            network.links.variable_start, lambda *part: beliefs.read_beliefs(*part, values, variable_terms), network
-        )
+
+        def read_beliefs(part: Network, first: int, end: int) -> None:
+            beliefs.read_beliefs(part, first, end, values, variable_terms)
+
+        self._each_part(network.links.variable_start, read_beliefs, network)
         self._check()
         readable = network.messages if is_forest else beliefs.readable(network.messages, network.values)
         final = FinalMessages(model, network.local, network.link_start, network.messages, readable)
