@@ -80,6 +80,11 @@ class _Runs:
     def log_mean(self) -> float:
         return self.log_unit + math.log(self.total / self.count) if self.total else -math.inf
 
+    @property
+    def certain(self) -> float:
+        """No weight passes the upper bound, so any region expects at least its share of this many samples."""
+        return self.samples * math.exp(min(self.log_mean, 0))
+
     def marginals(self) -> tuple[Floats, Floats]:
         """The ratio estimate, and its standard error: the root of the sum of w^2 (p - mean)^2, over the sum of w."""
         mean, effective = self.moments[0] / self.total, self.effective
@@ -91,7 +96,9 @@ class _Runs:
             np.median(scatter[is_common] / seen) if len(seen) else 0.0, self.count / self.samples / effective
         )
         scatter = np.maximum(scatter * effective / max(effective - 1, 0.5), (mean * (1 - mean)).clip(0) * one_sample)
-        variance = scatter + (2 * one_sample) ** 2 if effective > 1.5 else 1.0
+        # Three standard errors also cover the share that one sample of the largest possible weight would have.
+        unseen = 1 / max(self.certain, _FEWEST_CERTAIN_SAMPLES)
+        variance = scatter + (2 * one_sample) ** 2 + (unseen / 3) ** 2 if effective > 1.5 else 1.0
         return mean, np.minimum(np.sqrt(variance), 0.5) * is_uncertain
 
     def doubt(self) -> str:
@@ -102,8 +109,7 @@ class _Runs:
             return f"there was time for only {self.count} independent run{'s' * (self.count > 1)}"
         if self.effective < _FEWEST_RUNS:
             return f"the {self.count:,} independent runs disagree, and are worth only {self.effective:.1f}"
-        # No weight passes the upper bound, so a sample falls in any region with at least its share times Z / bound.
-        if math.log(self.samples / _FEWEST_CERTAIN_SAMPLES) + self.log_mean < 0:
+        if self.certain < _FEWEST_CERTAIN_SAMPLES:
             return "the upper bound is so far off that the samples could all have missed a mode"
         return ""
 

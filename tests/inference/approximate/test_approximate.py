@@ -6,8 +6,8 @@ import pytest
 from wide_models import clique, hidden_mode, log_weight, magnet
 
 import bishop8 as b8
-from bishop8.inference.approximate import search
-from bishop8.inference.approximate.buckets import MiniBuckets
+from bishop8.inference.approximate import importance, search
+from bishop8.inference.approximate.buckets import MiniBuckets, Samples
 from bishop8.inference.approximate.expansion import Expansion
 from bishop8.inference.exact import pieces
 from bishop8.inference.exact.narrowing import narrow
@@ -77,6 +77,18 @@ def test_a_mode_that_no_sample_meets_is_not_called_reliable(no_tree):
     assert not found.reliable
     assert "missed a mode: raise time_limit" in repr(found)
     assert found.log_z_bounds[0] <= log_z <= found.log_z_bounds[1]
+
+
+def test_standard_errors_allow_for_a_rare_state_that_was_never_drawn():
+    """The proposal gives state 1 the least chance that the bound allows, which is its posterior times Z / bound."""
+    posterior, z_over_bound, size = 0.005, np.exp(-5), 1000
+    runs = importance._Runs(clique(2).flat().variables)
+    for _ in range(25):
+        runs.add(Samples(np.zeros((2, size), np.int32), np.full(size, np.log(z_over_bound * (1 - posterior)))), size)
+    assert (1 - posterior * z_over_bound) ** runs.samples > 0.4  # the chance of these samples
+    marginals, errors = runs.marginals()
+    assert not runs.doubt()
+    assert posterior - marginals[1] < 3 * errors[1] < 2 * posterior
 
 
 def test_with_no_time_it_answers_and_says_so():

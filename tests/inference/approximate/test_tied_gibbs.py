@@ -39,11 +39,11 @@ def test_a_long_parity_check_is_redrawn_as_a_chain():
     assert not (assert_follows(graph).astype(int).sum(axis=1) % 2).any()
 
 
-@pytest.mark.parametrize("name", ["win95pts", "hailfinder"])
-def test_real_networks_full_of_zeros(name):
+@pytest.mark.parametrize(("name", "thin"), [("win95pts", 2), ("hailfinder", 5)])
+def test_real_networks_full_of_zeros(name, thin):
     network = b8.example(name)
     case = b8.sample(network, 1, seed=1).iloc[0]
-    assert_follows(network, case[sorted(network.get_leaves())[:3]].to_dict(), thin=5)
+    assert_follows(network, case[sorted(network.get_leaves())[:3]].to_dict(), thin=thin)
 
 
 def test_conditionals_that_no_evidence_depends_on_need_no_block():
