@@ -170,7 +170,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--pgmax-python", help="the interpreter of an environment with pgmax==0.6.1 and jax==0.4.38")
     parser.add_argument("--states", type=int, nargs="+", choices=list(PEER_ITERATIONS), default=list(PEER_ITERATIONS))
-    parser.add_argument("--frames", type=int, default=1000)
+    parser.add_argument("--frames", type=int, default=500)
     arguments = parser.parse_args()
     machine.print_limits()
     for name in arguments.parts:
