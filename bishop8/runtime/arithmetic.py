@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import overload
 
 from ..errors import ModelError
 from .arrays import LARGEST_EXACT_LOG, Floats
-from .compiling import helper
+from .compiling import helper, inline_helper
 
 LN2 = math.log(2.0)
 
@@ -88,11 +87,7 @@ def _by_kind(narrow: Callable[..., Any], wide: Callable[..., Any]) -> Callable[.
     def operation(*arguments: Any) -> Any:
         raise NotImplementedError("only kernels can call this")
 
-    def choose(*arguments: Any) -> Callable[..., Any]:
-        return wide if isinstance(arguments[0], types.Complex) else narrow
-
-    overload(operation, strict=False, jit_options={"_nrt": False, "fastmath": {"reassoc", "contract"}})(choose)
-    return operation
+    return inline_helper(operation, lambda first, *_: wide if isinstance(first, types.Complex) else narrow)
 
 
 @helper

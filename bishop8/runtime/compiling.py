@@ -1,27 +1,18 @@
 """How functions become numba kernels: free of the GIL, compiled once and cached on disk."""
 
-import hashlib
-import pickle
-import re
-import sys
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from importlib.util import resolve_name
-from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils, codegen, compiler, event
-from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, register_jitable
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 from . import progress
+from .kernel_cache import OptionalCache, digest_of_imports
+from .pipeline import Pipeline, merge_into_callers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,80 +23,33 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False
 # Enough for sums to vectorise. The other fast-math flags would break tests for infinity.
 _REORDER_SUMS = {"reassoc", "contract"}
 
-_RELATIVE_IMPORT = re.compile(r"^from (\.[\w.]*) import", re.MULTILINE)
-
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     # numba keys its cache on the kernel's own file only, and names the entry after __qualname__.
-    function.__qualname__ += f"_{_digest_of_imports(function.__module__)}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    function.__qualname__ += f"_{digest_of_imports(function.__module__)}"
+    compiled = numba.njit(pipeline_class=Pipeline, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled._cache = _OptionalCache(function)  # where cache=True would put numba's own
+        compiled._cache = OptionalCache(function)  # where cache=True would put numba's own
     return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
-    """Let kernels call a function. Unlike a kernel, it is not compiled again for each constant passed to it."""
-    return cast(Function, register_jitable(fastmath=False, **_OPTIONS)(function))
+    """Let kernels call a function, with its arguments by position."""
+    merge_into_callers(function, {**_OPTIONS, "fastmath": False})
+    return function
 
 
 def vector_helper(function: Function) -> Function:
     """A `helper` whose sums may be reordered, so that they vectorise."""
-    return cast(Function, register_jitable(fastmath=_REORDER_SUMS, **_OPTIONS)(function))
-
-
-def inline_helper(function: Function) -> Function:
-    """A `vector_helper` that is merged into its caller, for work too short to bear a call with many arrays.
-
-    Its arguments go by position. numba's own inlining would optimise it, and make machine code of it, again at
-    every level of nesting.
-    """
-
-    @cache
-    def compiled(*given: Any) -> Any:
-        flags, context = compiler.Flags(), cpu_target.target_context
-        options = {**_OPTIONS, "nopython": True, "fastmath": _REORDER_SUMS, "forceinline": True}
-        cpu_target.options.parse_as_flags(flags, options)
-        flags.no_compile = flags.no_cpython_wrapper = True
-        library = _Unoptimised(context.codegen(), function.__name__)
-        return compiler.compile_extra(context.typing_context, context, function, given, None, flags, {}, library)
-
-    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        callee = compiled(*signature.args)
-        context.add_linking_libs([callee.library])
-        return context.call_internal(builder, callee.fndesc, signature, arguments)
-
-    declare(function, lambda *given: compiled(*given).signature.return_type)
-    lower_builtin(function, types.VarArg(types.Any))(call)
+    merge_into_callers(function, {**_OPTIONS, "fastmath": _REORDER_SUMS})
     return function
 
 
-def declare(function: Callable[..., Any], result_of: Callable[..., Any]) -> None:
-    """Tell numba the type of a function's result from those of its arguments. None means that they do not suit."""
-
-    class Template(AbstractTemplate):
-        key = function
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            given = [types.unliteral(argument) for argument in arguments]
-            result = None if keywords else result_of(*given)
-            return None if result is None else result(*given)
-
-    infer_global(function, types.Function(Template))
-
-
-class _Unoptimised(codegen.JITCodeLibrary):
-    """Code that is only ever merged into other code."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+def inline_helper(function: Function, choose: Callable[..., Any] | None = None) -> Function:
+    """A `vector_helper` that is always inlined, for work too short to bear a call with many arrays."""
+    merge_into_callers(function, {**_OPTIONS, "fastmath": _REORDER_SUMS, "forceinline": True}, choose)
+    return function
 
 
 @intrinsic
@@ -120,60 +64,6 @@ def _rarely(_typing: Any, _condition: Any) -> Any:
 
 # The condition itself, with a hint that keeps the code behind it out of the hot path.
 rarely: Callable[[bool], bool] = _rarely
-
-
-@cache
-def _digest_of_imports(module_name: str) -> str:
-    """A hash of our modules that this one imports, directly or not, and of numba's bounds checking."""
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    module = sys.modules[module_name]
-    imported = {value.__name__ for value in vars(module).values() if isinstance(value, ModuleType)}
-    for relative in _RELATIVE_IMPORT.findall(Path(str(module.__file__)).read_text("utf-8")):
-        imported.add(resolve_name(relative, module.__package__))
-    for name in sorted(imported):
-        if name.startswith("bishop8.") and not hasattr(sys.modules[name], "__path__"):
-            digest.update(Path(str(sys.modules[name].__file__)).read_bytes())
-            digest.update(_digest_of_imports(name).encode())
-    return digest.hexdigest()[:10]
-
-
-class _CheckedFiles(caching.IndexDataCacheFile):
-    """Cache files in which each entry proves that it is whole, and that it is the one asked for.
-
-    numba would run damaged machine code. It also writes the index first and reuses file names, so after a failed
-    write the index can point to the code of another signature or of an older source.
-    """
-
-    def save(self, key: Any, data: Any) -> None:
-        entry = self._dump(((self._version, self._source_stamp, key), data))
-        super().save(key, (zlib.crc32(entry), entry))
-
-    def load(self, key: Any) -> Any:
-        with suppress(Exception):  # unpickling a damaged file can raise anything
-            checksum, entry = super().load(key)
-            if checksum == zlib.crc32(entry):
-                label, data = pickle.loads(entry)
-                return data if label == (self._version, self._source_stamp, key) else None
-        return None
-
-    def _load_index(self) -> Any:
-        with suppress(Exception):
-            return super()._load_index()
-        return {}
-
-
-class _OptionalCache(caching.FunctionCache):
-    """A cache that only ever saves time: what cannot be read or written is compiled again."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = _CheckedFiles(
-            self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp()
-        )
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(signature, result)
 
 
 class _CompilationReporter(event.Listener):

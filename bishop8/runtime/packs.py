@@ -17,7 +17,8 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin, lower_getattr, models, register_model
 
 from .arithmetic import larger
-from .compiling import declare, inline_helper
+from .compiling import inline_helper
+from .pipeline import declare
 
 
 class _Entries(types.Type):

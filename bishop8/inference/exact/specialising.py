@@ -86,13 +86,13 @@ def _list_terms(
     marks.entries[is_read.repeat(spans)] *= terms.NEEDED
     terms.walk_terms(layout, everyone[varies][::-1].copy(), terms.FIND_NEEDED, marks, lists, offsets)
 
-    listed = _worth_listing(steps, sizes, spans, lists.count, varies, room)
+    listed = _worth_listing(steps, sizes, spans, lists.length, varies, room)
     marks.is_packed[steps["out"][listed]] = True
     for side in ("left", "right"):
         marks.is_packed[np.delete(steps[side], listed)] = False
     marks.is_packed[is_read] = False
 
-    count, blocks = lists.count[listed], steps["block_count"][listed]
+    count, blocks = lists.length[listed], steps["block_count"][listed]
     lists.span[listed] = np.maximum(_TERMS_PER_BLOCK * blocks // (count + 1), 1)
     blocks = -(-blocks // lists.span[listed])
     start = starts_of(2 * (blocks + 1) + count)

@@ -28,9 +28,9 @@ class Marks(NamedTuple):
 
 
 class Lists(NamedTuple):
-    """`count`, `start` and `span` have an entry for each step. `span` blocks of a step make one block of its list."""
+    """`length`, `start` and `span` have an entry for each step. `span` blocks of a step make one block of its list."""
 
-    count: Integers
+    length: Integers
     start: Integers
     span: Integers
     terms: Integers
@@ -102,6 +102,6 @@ def walk_terms(layout: Layout, chosen: Integers, walk: int, marks: Marks, lists:
                             place = entries[z] - NEEDED if is_packed[step.out] else np.int64(z) - out
                             terms[term_start + count] = term | place << 2 * PLACE_BITS
                         count += 1
-        lists.count[index] = count
+        lists.length[index] = count
         if walk == WRITE:
             terms[heading], terms[heading + 1] = term_start + count, stored

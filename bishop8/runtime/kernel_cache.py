@@ -1,0 +1,73 @@
+"""The compiled kernels on disk: found again only while their sources stand, and checked before they run."""
+
+import hashlib
+import pickle
+import re
+import sys
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+from numba.core import caching
+
+_RELATIVE_IMPORT = re.compile(r"^from (\.[\w.]*) import", re.MULTILINE)
+
+
+@cache
+def digest_of_imports(module_name: str) -> str:
+    """A hash of our modules that this one imports, directly or not, and of numba's bounds checking."""
+    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    module = sys.modules[module_name]
+    imported = {value.__name__ for value in vars(module).values() if isinstance(value, ModuleType)}
+    for relative in _RELATIVE_IMPORT.findall(Path(str(module.__file__)).read_text("utf-8")):
+        imported.add(resolve_name(relative, module.__package__))
+    for name in sorted(imported):
+        if name.startswith("bishop8.") and not hasattr(sys.modules[name], "__path__"):
+            digest.update(Path(str(sys.modules[name].__file__)).read_bytes())
+            digest.update(digest_of_imports(name).encode())
+    return digest.hexdigest()[:10]
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """Cache files in which each entry proves that it is whole, and that it is the one asked for.
+
+    numba would run damaged machine code. It also writes the index first and reuses file names, so after a failed
+    write the index can point to the code of another signature or of an older source.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        entry = self._dump(((self._version, self._source_stamp, key), data))
+        super().save(key, (zlib.crc32(entry), entry))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # unpickling a damaged file can raise anything
+            checksum, entry = super().load(key)
+            if checksum == zlib.crc32(entry):
+                label, data = pickle.loads(entry)
+                return data if label == (self._version, self._source_stamp, key) else None
+        return None
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
+
+
+class OptionalCache(caching.FunctionCache):
+    """A cache that only ever saves time: what cannot be read or written is compiled again."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(
+            self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp()
+        )
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, result)
