@@ -3,10 +3,13 @@
 The compiler vectorises only long loops: it guards each with tests for overlap, and gives up at a branch. Here the
 index itself stands for several consecutive entries, so indexing an array gives a pack of floats, which is one
 register. A processor with narrower registers takes a pack in pieces.
+
+A vector of two floats fills only half a pack, so two of them go together as twins. What a loop returns for twins
+is itself a pack, in which each entry has the result for its own vector.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
 
@@ -35,6 +38,23 @@ class _Pack(types.Type):
     def __init__(self, width: int, is_flags: bool = False) -> None:
         self.width, self.is_flags = width, is_flags
         super().__init__(f"{'Flags' if is_flags else 'Floats'}{width}")
+
+
+class _Twins(types.Type):
+    """Two vectors of two floats. They lie in one piece, or in two."""
+
+    dtype = _Pack(4)
+
+    def __init__(self, pieces: int) -> None:
+        self.pieces = pieces
+        super().__init__(f"TwinsIn{pieces}")
+
+
+@register_model(_Twins)
+class _TwinsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Twins) -> None:
+        piece = ir.VectorType(ir.DoubleType(), 4 // kind.pieces)
+        super().__init__(manager, kind, ir.ArrayType(piece.as_pointer(), kind.pieces))
 
 
 @register_model(_Entries)
@@ -79,6 +99,9 @@ def each_entry(
                 builder.store(combined(width, builder.load(total), result), total)
 
         vector = signature.args[0]
+        if isinstance(vector, _Twins):
+            result = call(step, [_Entries(4), *signature.args], [cgutils.intp_t(0), *arguments])
+            return combined(4, result, _shuffled(builder, result, result, [1, 0, 3, 2])) if combine else result
         length = context.make_array(vector)(context, builder, arguments[0]).nitems
         widths = [widest >> at for at in range(widest.bit_length())] if vector.dtype == types.float64 else [1]
         totals = [cgutils.alloca_once(builder, context.get_value_type(_loaded(vector, width))) for width in widths]
@@ -122,12 +145,15 @@ def _filled(kind: Any, value: float) -> Any:
     return kind(value if kind == ir.DoubleType() else [value] * len(kind))
 
 
+def _shuffled(builder: Any, a: Any, b: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(cgutils.int32_t, len(lanes))(list(lanes)))
+
+
 def _halves(builder: Any, pack: Any) -> list[Any]:
     half = len(pack.type) // 2
     if half == 1:
         return [builder.extract_element(pack, cgutils.int32_t(lane)) for lane in range(2)]
-    lanes = ir.VectorType(cgutils.int32_t, half)
-    return [builder.shuffle_vector(pack, pack, lanes(list(range(first, first + half)))) for first in (0, half)]
+    return [_shuffled(builder, pack, pack, range(first, first + half)) for first in (0, half)]
 
 
 def _loaded(array: Any, width: int) -> Any:
@@ -164,6 +190,21 @@ def _store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_dummy_value()
 
 
+@lower_builtin(operator.getitem, _Twins, _Entries)
+def _load_twins(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    pieces = [builder.load(pointer, align=8) for pointer in cgutils.unpack_tuple(builder, arguments[0])]
+    return _shuffled(builder, pieces[0], pieces[-1], range(4))
+
+
+@lower_builtin(operator.setitem, _Twins, _Entries, types.Any)
+def _store_twins(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    pack = _converted(context, builder, arguments[2], signature.args[2], _Twins.dtype)
+    pieces = [pack] if signature.args[0].pieces == 1 else _halves(builder, pack)
+    for piece, pointer in zip(pieces, cgutils.unpack_tuple(builder, arguments[0]), strict=True):
+        builder.store(piece, pointer, align=8)
+    return context.get_dummy_value()
+
+
 @lower_builtin(operator.add, _Entries, types.Integer)
 def _further(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
     return builder.add(*arguments)
@@ -181,7 +222,7 @@ def _converted(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -
     empty = context.get_value_type(wanted)(None)
     value = context.cast(builder, value, kind, types.boolean if wanted.is_flags else types.float64)
     first = builder.insert_element(empty, value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, wanted.width)(None))
+    return _shuffled(builder, first, empty, [0] * wanted.width)
 
 
 def _on_packs(operation: Any, emit: Callable[[Any, Any, Any], Any], compares: bool = False) -> None:
@@ -203,8 +244,10 @@ def _on_packs(operation: Any, emit: Callable[[Any, Any, Any], Any], compares: bo
 
 _on_packs(operator.add, lambda builder, a, b: builder.fadd(a, b))
 _on_packs(operator.mul, lambda builder, a, b: builder.fmul(a, b))
+_on_packs(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _on_packs(operator.and_, lambda builder, a, b: builder.and_(a, b))
 _on_packs(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
+_on_packs(operator.eq, lambda builder, a, b: builder.fcmp_ordered("==", a, b), compares=True)
 _on_packs(operator.ne, lambda builder, a, b: builder.fcmp_unordered("!=", a, b), compares=True)
 _on_packs(larger, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
@@ -233,6 +276,25 @@ def _anywhere(_typing: Any, flags: Any) -> Any:
     return types.boolean(flags), generate
 
 
+@intrinsic
+def _where(_typing: Any, flags: Any, _chosen: Any, _otherwise: Any) -> Any:
+    kind = _Pack(flags.width) if isinstance(flags, _Pack) else types.float64
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        values = (_converted(context, builder, value, types.float64, kind) for value in arguments[1:])
+        return builder.select(arguments[0], *values)
+
+    return kind(flags, types.float64, types.float64), generate
+
+
+@intrinsic
+def _leading(_typing: Any, number: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(arguments[0], cgutils.int32_t(0)) if isinstance(number, _Pack) else arguments[0]
+
+    return (types.float64 if isinstance(number, _Pack) else number)(number), generate
+
+
 def _view(context: Any, builder: Any, kind: Any, data: Any, length: Any) -> Any:
     view, size = context.make_array(kind)(context, builder), context.get_abi_sizeof(context.get_data_type(kind.dtype))
     context.populate_array(view, data=data, shape=[length], strides=[length.type(size)], itemsize=size, meminfo=None)
@@ -247,11 +309,39 @@ def _part(_typing: Any, array: Any, _start: Any, _count: Any) -> Any:
     return array(array, types.intp, types.intp), generate
 
 
+def _twins(context: Any, builder: Any, pointers: list[Any]) -> Any:
+    piece = context.get_value_type(_Twins(len(pointers))).element
+    return cgutils.pack_array(builder, [builder.bitcast(pointer, piece) for pointer in pointers])
+
+
+@intrinsic
+def _twins_at(_typing: Any, array: Any, _start: Any) -> Any:
+    is_float = array.dtype == types.float64
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = _pointer(context, builder, array, *arguments, cgutils.intp_t(4))
+        return _twins(context, builder, [data]) if is_float else _view(context, builder, array, data, cgutils.intp_t(2))
+
+    return (_Twins(1) if is_float else array)(array, types.intp), generate
+
+
+@intrinsic
+def _part_like(_typing: Any, array: Any, _start: Any, _twin_start: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        if isinstance(like, _Twins):
+            pointers = [_pointer(context, builder, array, arguments[0], at, at.type(2)) for at in arguments[1:3]]
+            return _twins(context, builder, pointers)
+        count = context.make_array(like)(context, builder, arguments[3]).nitems
+        return _view(context, builder, array, _pointer(context, builder, array, *arguments[:2], count), count)
+
+    return (_Twins(2) if isinstance(like, _Twins) else array)(array, types.intp, types.intp, like), generate
+
+
 @intrinsic
 def _registers_like(_typing: Any, like: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-        room = cgutils.alloca_once(builder, context.get_data_type(like.dtype), size=2)
-        return _view(context, builder, like, room, cgutils.intp_t(2))
+        room = cgutils.alloca_once(builder, context.get_data_type(like.dtype), size=4)
+        return _view(context, builder, like, room, cgutils.intp_t(4))
 
     return like(like), generate
 
@@ -260,5 +350,13 @@ def _registers_like(_typing: Any, like: Any) -> Any:
 anywhere: Callable[[Any], bool] = _anywhere
 # array[start : start + count], without the cost of allowing for negative or excessive bounds.
 part: Callable[[Any, int, int], Any] = _part
-# An array of two numbers of another's type, which the compiler keeps in registers as nothing else can point to it.
+# `a if flag else b`, for a flag or for each of a pack.
+where: Callable[[Any, float, float], Any] = _where
+# A number itself, or the first of a pack.
+leading: Callable[[Any], Any] = _leading
+# The twins in array[start : start + 4]. Only floats make twins: for other numbers this is the first vector alone.
+twins_at: Callable[[Any, int], Any] = _twins_at
+# part_like(array, start, twin_start, like): a part as long as the vector `like`, or twins if it is twins.
+part_like: Callable[[Any, int, int, Any], Any] = _part_like
+# An array of four numbers of another's type, which the compiler keeps in registers as nothing else can point to it.
 registers_like: Callable[[Any], Any] = _registers_like

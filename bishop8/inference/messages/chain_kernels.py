@@ -128,7 +128,7 @@ def sweep(chain: Numbers, sent: Messages, first: int, end: int, marginals: Float
                 total = _step(chain, position, sent.direction, weights, message, False)
             # Normalising every message would make each step wait for a division.
             has_drifted = is_wide(total) or not 2.0**-_DRIFT_BITS < total.real < 2.0**_DRIFT_BITS
-            sent.totals[unsigned(after)] = divide(message, total, chain.alarm) if has_drifted else 1.0
+            sent.totals[unsigned(after)] = divide(message, message, total, chain.alarm) if has_drifted else 1.0
     return normaliser
 
 

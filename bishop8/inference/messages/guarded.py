@@ -105,24 +105,24 @@ def inner(state: int, a: Floats, b: Floats, _maximise: bool) -> float:
 
 
 @each_state
-def scale(state: int, vector: Floats, factor: float, alarm: Integers) -> None:
-    vector[state] = rescaled(product(vector[state], factor, alarm), 1.0)
+def _scale(state: int, target: Floats, vector: Floats, factor: float, alarm: Integers) -> None:
+    target[state] = rescaled(product(vector[state], factor, alarm), 1.0)
 
 
 @inline_helper
-def divide(vector: Floats, total: float, alarm: Integers) -> float:
-    """Divide a vector by its total, and return that."""
-    if rarely(total.real == 0.0):
+def divide(target: Floats, vector: Floats, total: float, alarm: Integers) -> float:
+    """Write a vector divided by its total, and return that."""
+    if rarely(anywhere(total.real == 0.0)):
         alarm[ALL_ZERO] = 1
     else:
-        scale(vector, reciprocal(total), alarm)
+        _scale(target, vector, reciprocal(total), alarm)
     return total
 
 
 @inline_helper
 def normalise(vector: Floats, maximise: bool, alarm: Integers) -> float:
     """Divide a vector by its sum, or by its maximum, and return that."""
-    return divide(vector, total_of(vector, maximise), alarm)
+    return divide(vector, vector, total_of(vector, maximise), alarm)
 
 
 class NeedsWideError(Exception):

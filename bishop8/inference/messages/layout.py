@@ -89,7 +89,7 @@ def _place(links: Links, counts: Integers, form: Integers, places: Places) -> tu
     for variable in range(variable_count - 1, -1, -1):
         is_alike = variable + 1 < variable_count and counts[variable + 1] == counts[variable]
         group_end[variable] = group_end[variable + 1] if is_alike else variable + 1
-        room = counts[variable] if counts[variable] > room else room
+        room = 2 * counts[variable] if 2 * counts[variable] > room else room
     for factor in range(len(form) - 1, -1, -1):
         node, first, end = variable_count + factor, links.scope_start[factor], links.scope_start[factor + 1]
         arity, count, size = end - first, 0, 1 if IS_TABLE[form[factor]] else 0

@@ -7,6 +7,7 @@ linear in its degree and divides by nothing, so zeros stay exact. Messages are s
 Consecutive nodes of one shape are taken as a group, which looks that shape up once.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 from numpy import uint64 as unsigned
@@ -16,8 +17,8 @@ from ...model.evaluation import fold
 from ...runtime.arithmetic import LN2, is_wide, logarithm, rescaled, times
 from ...runtime.arrays import Floats, Integers
 from ...runtime.compiling import inline_helper, rarely
-from ...runtime.packs import part, registers_like
-from .guarded import combine, combined_over_states, copy, divide, fill, multiply, normalise, product
+from ...runtime.packs import anywhere, leading, part, part_like, registers_like, twins_at, where
+from .guarded import combine, combined_over_states, copy, divide, each_state, fill, multiply, normalise, product
 from .layout import Links
 
 _RESCALE_BITS = 100
@@ -53,45 +54,60 @@ def place_of(network: Network, message: int) -> tuple[int, int]:
     return start + (0 if message == link else len(network.messages) // 2), end - start
 
 
+@partial(each_state, widest=1)
+def _rescale(state: int, vector: Floats, factor: float) -> None:
+    vector[state] = rescaled(vector[state], factor)
+
+
 @inline_helper
 def absorb(running: Floats, message: Floats, alarm: Integers) -> float:
     """Multiply a message into a running product (8.63, 8.69). Returns the logarithm of any scale taken out."""
     total = multiply(running, running, message, alarm, False)
-    if not (is_wide(total) or rarely(total.real < 2.0**-_RESCALE_BITS)):
+    is_low = total.real < 2.0**-_RESCALE_BITS
+    if not (is_wide(total) or rarely(anywhere(is_low))):
         return 0.0
-    for state in range(len(running)):
-        running[unsigned(state)] = rescaled(running[unsigned(state)], 2.0**_RESCALE_BITS)
+    _rescale(running, where(is_low, 2.0**_RESCALE_BITS, 1.0))
     return 0.0 if is_wide(total) else -_RESCALE_BITS * LN2
 
 
 @inline_helper
-def _variables_to_factors(network: Network, variables: range, running: Floats, target: Floats, scales: Floats) -> None:
-    """To each factor, the evidence times the messages from all the others (8.69, 8.94); a leaf has none (8.70)."""
-    links, places, alarm, count = network.links, network.variable_places, network.alarm, len(running)
-    half, evidence = len(network.messages) // 2, network.state_start[unsigned(variables.start)]
-    incoming = part(network.messages, half, half)
-    for variable in variables:
-        first, end = links.variable_start[unsigned(variable)], links.variable_start[unsigned(variable + 1)]
-        copy(running, part(network.local, evidence, count))
-        evidence, log_scale = evidence + count, 0.0
+def _variables_to_factors(
+    network: Network, variables: range, running: Floats, weights: Floats, in_twos: bool, target: Floats
+) -> None:
+    """To each factor, the evidence times the messages from all the others (8.69, 8.94); a leaf has none (8.70).
+
+    `running` and `weights` are room for a message. If they are twins, a variable goes together with the next if
+    that has as many links, and is otherwise its own twin.
+    """
+    links, places, alarm, scales = network.links, network.variable_places, network.alarm, network.scales
+    half, variable, starts = len(network.messages) // 2, variables.start, links.variable_start
+    incoming, evidence = part(network.messages, half, half), network.state_start[unsigned(variable)]
+    count = network.state_start[unsigned(variable + 1)] - evidence
+    while variable < variables.stop:
+        first, end = starts[unsigned(variable)], starts[unsigned(variable + 1)]
+        twin = int(in_twos and variable + 1 < variables.stop and starts[unsigned(variable + 2)] - end == end - first)
+        twin_places = part(places, twin * (end - first), end)
+        copy(running, part_like(network.local, evidence, evidence + twin * count, running))
+        variable, evidence, log_scale = variable + 1 + twin, evidence + (1 + twin) * count, 0.0
         for position in range(first, end):
-            start = places[unsigned(position)]
-            copy(part(target, start, count), running)
+            start, twin_start = places[unsigned(position)], twin_places[unsigned(position)]
+            copy(part_like(target, start, twin_start, running), running)
             if rarely(len(scales) > 0):
                 scales[links.variable_links[position]] = log_scale
             if position < end - 1:
-                log_scale += absorb(running, part(incoming, start, count), alarm)
+                log_scale += absorb(running, part_like(incoming, start, twin_start, running), alarm)
 
         fill(running, 1.0)
         log_scale = 0.0
-        for position in range(end - 1, first - 1, -1):
-            start = places[unsigned(position)]
-            message = part(target, start, count)
-            total = divide(message, multiply(message, message, running, alarm, network.maximise), alarm)
+        for back in range(end - first):
+            position = end - 1 - back
+            start, twin_start = places[unsigned(position)], twin_places[unsigned(position)]
+            message = part_like(target, start, twin_start, running)
+            total = divide(message, weights, multiply(weights, running, message, alarm, network.maximise), alarm)
             if rarely(len(scales) > 0):
-                scales[links.variable_links[position]] += log_scale + logarithm(total)
+                scales[links.variable_links[position]] += log_scale + logarithm(leading(total))
             if position > first:
-                log_scale += absorb(running, part(incoming, start, count), alarm)
+                log_scale += absorb(running, part_like(incoming, start, twin_start, running), alarm)
 
 
 @combined_over_states
@@ -247,18 +263,23 @@ def _factors_to_variables(network: Network, factors: range, target: Floats) -> N
 
 
 @inline_helper
+def _are_twins(link_start: Integers, link: int, start: int) -> bool:
+    return link_start[unsigned(link + 1)] == start + 2 and link_start[unsigned(link + 2)] == start + 4
+
+
+@inline_helper
 def normalise_to_variables(network: Network, first: int, end: int, target: Floats, scales: Floats) -> None:
     """Normalise the factors' messages on some links. `scales` may note what turns each back into the book's."""
     half, starts, link = len(network.messages) // 2, network.link_start, first
     outgoing, is_plain = part(target, half, half), len(scales) == 0 and not is_wide(network.scratch[0])
     while link < end:
         start = starts[unsigned(link)]
+        while is_plain and link + 1 < end and _are_twins(starts, link, start):
+            normalise(twins_at(outgoing, start), network.maximise, network.alarm)
+            link, start = link + 2, start + 4
+        if link == end:
+            break
         count = starts[unsigned(link + 1)] - start
-        if count == 2 and is_plain:
-            while link < end and starts[unsigned(link + 1)] == start + 2:
-                normalise(part(outgoing, start, 2), network.maximise, network.alarm)
-                link, start = link + 1, start + 2
-            continue
         total = normalise(part(outgoing, start, count), network.maximise, network.alarm)
         if rarely(len(scales) > 0):
             scales[len(network.links.scope) + link] = logarithm(total)
@@ -279,10 +300,11 @@ def compute(network: Network, first_node: int, end_node: int, target: Floats) ->
         else:
             count = network.state_start[unsigned(node + 1)] - network.state_start[unsigned(node)]
             if count == 2 and len(scales) == 0 and not is_wide(network.scratch[0]):
-                _variables_to_factors(network, range(node, end), registers_like(target), target, scales)
+                running, weights = twins_at(registers_like(target), 0), twins_at(registers_like(target), 0)
+                _variables_to_factors(network, range(node, end), running, weights, True, target)
             else:
-                running = part(network.scratch, 0, count)
-                _variables_to_factors(network, range(node, end), running, target, scales)
+                room, more_room = part(network.scratch, 0, count), part(network.scratch, count, count)
+                _variables_to_factors(network, range(node, end), room, more_room, False, target)
         node = end
     if first_node >= variable_count:
         starts = network.links.scope_start
