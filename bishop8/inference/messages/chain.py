@@ -69,7 +69,7 @@ class _Sweeps:
             raise guarded.NeedsWideError from None
 
     def _room(self) -> Floats:
-        return np.empty(self.count + 16, self.unary.dtype)[: self.count]  # padded, to keep off others' cache lines
+        return guarded.private_room(self.count, self.unary.dtype)
 
     def _view(self, direction: int) -> chain_kernels.Numbers:
         """The numbers for one direction's thread. A step is quickest from row to column, so a shared table turns."""

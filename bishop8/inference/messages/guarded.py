@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 TINY = 2.0**-700
 TABLE_RANGE = 300
+_PADDING = 64
 
 # The one rule for ties: the first state within this share of the best wins, so that rounding decides nothing.
 TIE = 1e-12
@@ -31,6 +32,11 @@ UNDERFLOW, ALL_ZERO = range(2)
 
 def new_alarm() -> Integers:
     return np.zeros(2, np.int64)
+
+
+def private_room(count: int, kind: np.dtype) -> Floats:
+    """Scratch for one thread. Padding on both sides keeps what other threads use off its cache lines."""
+    return np.empty(count + 2 * _PADDING, kind)[_PADDING:-_PADDING]
 
 
 @inline_helper

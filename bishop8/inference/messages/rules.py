@@ -120,16 +120,17 @@ def _row(state: int, row: Floats, weight: float, incoming: Floats, outgoing: Flo
 
 @inline_helper
 def _pairs(
-    network: Network, factors: range, start: int, rows: int, columns: int, outgoing: Floats, maximise: bool
+    network: Network, factors: range, start: int, rows: int, to_columns: Floats, outgoing: Floats, maximise: bool
 ) -> None:
-    """Both messages (8.66, 8.93) of each table over two variables, in one pass over it."""
+    """Both messages (8.66, 8.93) of each table over two variables, in one pass over it. `to_columns` is scratch."""
+    columns = len(to_columns)
     for factor in factors:
-        table = network.table_start[unsigned(factor)]
-        from_columns, to_columns = part(network.messages, start + rows, columns), part(outgoing, start + rows, columns)
+        table, from_columns = network.table_start[unsigned(factor)], part(network.messages, start + rows, columns)
         fill(to_columns, 0.0)
         for row in range(rows):
             entries, at = part(network.values, table + row * columns, columns), unsigned(start + row)
             outgoing[at] = _row(entries, network.messages[at], from_columns, to_columns, maximise)
+        copy(part(outgoing, start + rows, columns), to_columns)
         start += rows + columns
 
 
@@ -240,11 +241,11 @@ def _factors_to_variables(network: Network, factors: range, target: Floats) -> N
     outgoing = part(target, half, half)
     if arity == 2 and kinds.IS_TABLE[form]:
         if is_wide(network.scratch[0]) or not rows == columns == 2:
-            _pairs(network, factors, start, rows, columns, outgoing, network.maximise)
+            _pairs(network, factors, start, rows, part(network.scratch, 0, columns), outgoing, network.maximise)
         elif network.maximise:  # constants unroll every loop
-            _pairs(network, factors, start, 2, 2, outgoing, True)
+            _pairs(network, factors, start, 2, part(registers_like(target), 0, 2), outgoing, True)
         else:
-            _pairs(network, factors, start, 2, 2, outgoing, False)
+            _pairs(network, factors, start, 2, part(registers_like(target), 0, 2), outgoing, False)
     elif arity == 1 and kinds.IS_TABLE[form]:
         for factor in factors:
             copy(part(outgoing, start, rows), part(network.values, network.table_start[unsigned(factor)], rows))

@@ -142,9 +142,8 @@ class _Run:
             raise self.findings.impossible_in(self.model)
 
     def _own_scratch(self, network: Network) -> Network:
-        # The padding keeps two threads' scratch off one cache line.
-        room = len(network.scratch) + 16
-        return network._replace(scratch=np.empty(room, network.scratch.dtype), digits=np.empty(room, np.int64))
+        scratch, digits = (guarded.private_room(len(room), room.dtype) for room in (network.scratch, network.digits))
+        return network._replace(scratch=scratch, digits=digits)
 
     def _each_part(self, starts: Integers, job: Callable[[Network, int, int], Any], network: Network) -> list[Any]:
         """Call `job(network, first, end)` on parts of the variables or the factors, given where their links begin."""

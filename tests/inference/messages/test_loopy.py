@@ -347,6 +347,39 @@ def test_an_underflow_in_any_one_state_is_noticed(state):
     np.testing.assert_allclose(b8.loopy_bp(graph).marginals["x"], 1 / 7, rtol=1e-12)
 
 
+@pytest.mark.parametrize("maximise", [False, True])
+@pytest.mark.parametrize("damping", [0, 0.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_binary_variables_that_share_a_pack_keep_their_own_messages(seed, damping, maximise):
+    rng, graph, counts = np.random.default_rng(seed), b8.FactorGraph(), [2] * 15
+    for variable in range(15):
+        graph.add_variable(variable, 2)
+    scopes = [[v, (v + 1) % 13] for v in range(13)] + [[v] for v in rng.integers(13, size=5).tolist()]
+    factors = [(scope, rng.normal(0, 1, [2] * len(scope))) for scope in scopes]
+    # Both have many links, but only the second meets the disagreement that makes a running product need rescaling.
+    factors += [([13 + at % 2], np.array([0, (-1.0) ** (at // 2) * (30 if at % 2 else 0.1)])) for at in range(28)]
+    for scope, logs in factors:
+        graph.add_factor(scope, logs, log=True)
+    engine = b8.loopy_max_sum if maximise else b8.loopy_bp
+    plain, traced = (engine(graph, None, "flooding", damping, 4, 0, trace) for trace in (False, True))
+    assert plain.final_messages.values.dtype == float
+    assert np.array_equal(plain.final_messages.values, traced.final_messages.values)
+    for variable, expected in enumerate(flooded_in_logarithms(factors, counts, damping, 4, maximise)):
+        found = plain.log_max_marginals[variable] if maximise else np.log(plain.marginals[variable])
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["x", "y"])
+def test_an_underflow_in_either_variable_of_a_pack_is_noticed(name):
+    graph = b8.FactorGraph()
+    for variable in "xy":
+        small = 1e-80 if variable == name else 0.5
+        graph.add_factors([[variable]] * 10, np.repeat([[1, small], [small, 1]], 5, axis=0))
+    found = b8.loopy_bp(graph)
+    np.testing.assert_allclose(found.to_array(), 0.5, rtol=1e-12)
+    assert found.log_z == pytest.approx(np.log(4) + 5 * np.log(0.5e-80), rel=1e-12)
+
+
 @pytest.mark.parametrize("states", [2, 3])
 def test_threads_change_no_bit_of_a_damped_run(states):
     graph = grid(np.random.default_rng(0), 110, 110, states)
