@@ -181,44 +181,63 @@ class _Run:
             self.residual = self._flood(links.scope_start, layout.variable_count, orders[1], enough)
             yield False
 
-    def _budgets(self) -> Iterator[int]:
-        """One iteration's messages, in portions short enough for Ctrl-C."""
-        total = 2 * self.layout.link_count
+    def _budgets(self, total: int) -> Iterator[int]:
+        """A number of messages, in portions short enough for Ctrl-C."""
         return (min(self.per_call, total - done) for done in range(0, total, self.per_call))
 
-    def _sweeps(self, only_pending: bool = False) -> Iterator[bool]:
+    def _new_sweep(self, order: Integers, only_pending: bool) -> schedules.Sweep:
         layout = self.layout
-        state = schedules.Sweep(
-            layout.walk.messages, np.zeros(1, np.int64), np.ones(layout.node_count, bool), only_pending,
+        return schedules.Sweep(
+            order, np.zeros(1, np.int64), np.ones(layout.node_count, bool), only_pending,
             np.full(2 * layout.link_count * only_pending, NONE), np.full((layout.node_count * only_pending, 3), NONE),
         )  # fmt: skip
+
+    def _sweep(self, network: Network, state: schedules.Sweep) -> list[tuple[int, float, bool]]:
+        budgets = self._budgets(len(state.order))
+        return [schedules.sweep(network, self.recording, state, budget, self.damping) for budget in budgets]
+
+    def _sweeps(self, only_pending: bool = False) -> Iterator[bool]:
+        state = self._new_sweep(self.layout.walk.messages, only_pending)
         while True:
-            calls = [
-                schedules.sweep(self.network, self.recording, state, budget, self.damping) for budget in self._budgets()
-            ]
+            calls = self._sweep(self.network, state)
             # On a forest this order is the two-pass schedule, after which nothing can change.
-            self.residual = 0.0 if layout.is_forest else max(residual for _, residual, _ in calls)
+            self.residual = 0.0 if self.layout.is_forest else max(residual for _, residual, _ in calls)
             yield only_pending and (not calls or calls[-1][2])
 
-    def _largest_first(self) -> Iterator[bool]:
+    def _ranked(self, network: Network, first_node: int) -> schedules.Priorities:
+        """Stage the messages of all the nodes from this one on, and rank them by residual."""
         count = self.layout.node_count
         tree = np.zeros(2 << (2 * self.layout.link_count).bit_length())
         state = schedules.Priorities(tree, np.zeros(count, np.int64), np.zeros(count + 1, np.int64))
-        enough = self.enough if self.options.tolerance else -1.0
-
-        def send(budget: int) -> None:
-            _, self.residual = schedules.largest_first(
-                self.network, self.recording, state, budget, self.damping, enough
-            )
-
-        for first in range(0, count, self.per_call):  # every node starts out waiting to be computed
+        for first in range(first_node, count, self.per_call):
             nodes = np.arange(first, min(first + self.per_call, count))
             state.deferred[: len(nodes) + 1] = np.append(len(nodes), nodes)
-            send(0)
+            schedules.largest_first(network, self.recording, state, 0, self.damping, -1.0)
+        return state
+
+    def _largest_first(self) -> Iterator[bool]:
+        state, enough = self._ranked(self.network, 0), self.enough if self.options.tolerance else -1.0
         while True:
-            for budget in self._budgets():
-                send(budget)
+            for budget in self._budgets(2 * self.layout.link_count):
+                _, self.residual = schedules.largest_first(
+                    self.network, self.recording, state, budget, self.damping, enough
+                )
             yield False
+
+    def _stage_factors(self, network: Network) -> None:
+        """Stage every factor's messages by the schedule's own kernel, as another would compile the rules again."""
+        starts, offset = self.model.scope_start, self.layout.variable_count
+
+        def flood(part: Network, first: int, end: int) -> None:
+            schedules.flood(part, offset + first, offset + end, part.staged, 0.0, -1.0)
+
+        if self.options.schedule == "flooding":
+            self._each_part(starts, flood, network)
+        elif self.options.schedule == "residual":
+            self._ranked(network, offset)
+        else:
+            one_of_each = self.layout.link_count + starts[:-1][np.diff(starts) > 0]
+            self._sweep(network, self._new_sweep(one_of_each, False)._replace(only_stages=True))
 
     def _iterate(self, schedule: Iterator[bool], most: int) -> None:
         for nothing_pending in schedule:
@@ -274,12 +293,13 @@ class _Run:
     def _log_z(self, messages: Floats, variable_terms: Floats) -> float:
         terms = np.empty(self.model.factor_count)
         network = self.network._replace(messages=messages, scales=np.empty(2 * self.layout.link_count))
-        scope_start, offset = self.model.scope_start, self.layout.variable_count
+        scope_start = self.model.scope_start
+        self._stage_factors(network)
+        self._check()
 
         def find_terms(part: Network, first_factor: int, end_factor: int) -> None:
             for first in range(first_factor, end_factor, _FACTORS_IN_CACHE):
                 end = min(first + _FACTORS_IN_CACHE, end_factor)
-                schedules.flood(part, offset + first, offset + end, part.staged, 0.0, -1.0)
                 # numpy's logarithm is vectorised, and a kernel's is not.
                 incoming = messages[part.link_start[scope_start[first]] : part.link_start[scope_start[end]]]
                 beliefs.factor_terms(part, first, end, arithmetic.logarithms(incoming), terms)

@@ -157,6 +157,7 @@ class Sweep(NamedTuple):
     only_pending: bool
     sent_at: Integers  # by message; NONE while it is owed whatever arrives
     received: Integers  # by node: the last time, the message back along that link, and the last time on another
+    only_stages: bool = False  # the senders are computed, and nothing is sent
 
 
 @kernel
@@ -180,6 +181,9 @@ def sweep(network: Network, recording: Recording, state: Sweep, budget: int, dam
             break
         if state.is_stale[sender]:
             stage(network, sender)
+        if state.only_stages:
+            state.clock[0], sent = now + 1, sent + 1
+            continue
         residual = _commit(network, recording, message, damping)
         largest = residual if residual > largest else largest
         state.is_stale[sender], state.is_stale[receiver] = False, True
