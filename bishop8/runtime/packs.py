@@ -319,7 +319,7 @@ def _twins_at(_typing: Any, array: Any, _start: Any) -> Any:
     is_float = array.dtype == types.float64
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        data = _pointer(context, builder, array, *arguments, cgutils.intp_t(4))
+        data = _pointer(context, builder, array, arguments[0], arguments[1], cgutils.intp_t(4))
         return _twins(context, builder, [data]) if is_float else _view(context, builder, array, data, cgutils.intp_t(2))
 
     return (_Twins(1) if is_float else array)(array, types.intp), generate
@@ -332,7 +332,8 @@ def _part_like(_typing: Any, array: Any, _start: Any, _twin_start: Any, like: An
             pointers = [_pointer(context, builder, array, arguments[0], at, at.type(2)) for at in arguments[1:3]]
             return _twins(context, builder, pointers)
         count = context.make_array(like)(context, builder, arguments[3]).nitems
-        return _view(context, builder, array, _pointer(context, builder, array, *arguments[:2], count), count)
+        data = _pointer(context, builder, array, arguments[0], arguments[1], count)
+        return _view(context, builder, array, data, count)
 
     return (_Twins(2) if isinstance(like, _Twins) else array)(array, types.intp, types.intp, like), generate
 
