@@ -110,7 +110,7 @@ def _iterations(network: DynamicNetwork, engine: Engine, each: Callable[..., Any
 
 
 def _sequence_names(table: pd.DataFrame, by: Hashable) -> pd.Index:
-    groups, names = (np.zeros(len(table), int), pd.Index([0])) if by is None else grouped(table, by)
+    groups, names = grouped(table, by)
     return names[groups]
 
 

@@ -75,7 +75,7 @@ def starts_for(
 ) -> list[DynamicNetwork]:
     """Networks with random tables. The hidden variable is the first, and the columns depend on it."""
     rows = table if isinstance(table, pd.DataFrame) else table.head(_ROWS_SURVEYED, -1, compute=False).compute()
-    sequences, names = (np.zeros(len(rows)), pd.Index([])) if by is None else grouped(rows, by)
+    sequences, names = grouped(rows, by)
     columns, size = [name for name in table.columns if name != names.name], len(states)
     named = {column_named(table, each) for each in as_names(() if real is None else real, columns)}
     columns = [name for name in columns if name in named or not _is_clock(rows[name], sequences)]

@@ -42,7 +42,9 @@ def _labels(table: pd.DataFrame, by: Hashable) -> pd.Series:
 
 
 def grouped(table: pd.DataFrame, by: Hashable) -> tuple[Integers, pd.Index]:
-    """Each row's sequence, and their names, in order of first appearance."""
+    """Each row's sequence, and their names, in order of first appearance. Without `by` there is one, named 0."""
+    if by is None:
+        return np.zeros(len(table), np.int64), pd.Index([0])
     if not isinstance(by, Hashable):
         raise EvidenceError(f"by is the name of one column, not a {type(by).__name__}.")
     try:
@@ -100,7 +102,7 @@ class Sequences:
     @classmethod
     def of(cls, network: DynamicNetwork, table: pd.DataFrame, by: Hashable) -> "Sequences":
         names, starts, order = pd.Index([0], name="sequence"), np.array([0, len(table)]), None
-        if by is not None:
+        if by is not None:  # one long sequence need not pay for a pass over its rows
             groups, names = grouped(table, by)
             by, starts = names.name, starts_of(np.bincount(groups))
             order = np.argsort(groups, kind="stable") if (np.diff(groups) < 0).any() else None
