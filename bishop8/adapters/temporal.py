@@ -201,12 +201,13 @@ class Temporal:
 
         Every column depends on the state, except `by` and any that holds times or counts the steps. The columns in
         `real` are Gaussian; by default they are the numbers that have decimals or seldom repeat. EM makes `restarts`
-        further starts, and finishes the best. See `fit`.
+        further starts, and finishes the best. See `fit`. The first step's state gets a pseudo-count of at least 1,
+        since each sequence shows only one start.
         """
         count, options = 1 + whole_number(restarts, "restarts", 0), _options(max_iterations, tolerance, pseudo_count)
         table, weights = em.without_weights(checked_table(table), weights, by)
         starts = hmm.starts_for(table, checked_states("state", states), by, real, count, generator(seed))
-        found = em.fit(starts, table, weights, by, options)
+        found = em.fit(starts, table, weights, by, options._replace(first_pseudo_count=1.0))
         return cls._fitted(found._replace(network=hmm.in_order(found.network)))
 
     @classmethod

@@ -29,6 +29,11 @@ class Options(NamedTuple):
     max_iterations: int
     tolerance: float
     pseudo_count: float
+    first_pseudo_count: float = 0.0  # the least for the first conditional
+
+    def pseudo_counts(self, network: DynamicNetwork) -> list[float]:
+        """One for each conditional."""
+        return [max(self.pseudo_count, self.first_pseudo_count)] + [self.pseudo_count] * (len(network.conditionals) - 1)
 
 
 class Fit(NamedTuple):
@@ -82,12 +87,12 @@ def _refitted(emissions: Emissions, moments: Floats) -> Emissions:
     return emissions._replace(means=means, variances=variances)
 
 
-def _maximise(network: DynamicNetwork, parts: Sequence[_Expected], pseudo_count: float) -> DynamicNetwork:
+def _maximise(network: DynamicNetwork, parts: Sequence[_Expected], pseudo_counts: list[float]) -> DynamicNetwork:
     """The M step. A row that nothing reaches keeps its values, and a zero stays a zero."""
     conditionals = []
     for at, each in enumerate(network.conditionals):
         counts = sum((part.counts[at] for part in parts if at in part.counts), np.zeros(each.table.shape))
-        counts += pseudo_count * (each.table > 0) * counts.any()
+        counts += pseudo_counts[at] * (each.table > 0) * counts.any()
         totals = counts.sum(axis=-1, keepdims=True)
         conditionals.append(each._replace(table=np.divide(counts, totals, out=each.table.copy(), where=totals > 0)))
     emissions = network.emissions and _refitted(network.emissions, np.sum([part.moments for part in parts], axis=0))
@@ -96,16 +101,18 @@ def _maximise(network: DynamicNetwork, parts: Sequence[_Expected], pseudo_count:
 
 def _iterations(network: DynamicNetwork, engine: Engine, each: Callable[..., Any], options: Options) -> Iterator[Fit]:
     history, converged, before = tuple[float, ...](), False, -np.inf
+    pseudo_counts = options.pseudo_counts(network)
     while not converged and len(history) < options.max_iterations:
         progress.report("Fitting by EM")
         parts = each(partial(_expect, engine, network))
         if (rows := sum(part.rows for part in parts)) == 0:
             raise EvidenceError("The table has no rows to learn from.")
         history += (sum(part.log_likelihood for part in parts),)
-        prior = options.pseudo_count and sum(np.log(c.table[c.table > 0]).sum() for c in network.conditionals)
-        raised = history[-1] + options.pseudo_count * prior  # the quantity that EM never lowers
+        tables = zip(pseudo_counts, (conditional.table for conditional in network.conditionals), strict=True)
+        prior = sum(count * np.log(table[table > 0]).sum() for count, table in tables if count)
+        raised = history[-1] + prior  # the quantity that EM never lowers
         converged, before = bool(abs(raised - before) < options.tolerance * rows), raised
-        network = _maximise(network, parts, options.pseudo_count)
+        network = _maximise(network, parts, pseudo_counts)
         yield Fit(network, history, converged)
 
 

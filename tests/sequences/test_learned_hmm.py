@@ -23,7 +23,7 @@ def truth():
 def test_categorical_tables_are_recovered(truth):
     model = b8.Temporal.hmm(truth[["sequence", "x"]], 3, "sequence", seed=0)
     assert model.converged
-    assert (np.diff(model.log_likelihoods) > -1e-9).all()
+    assert (np.diff(model.fit(truth[["sequence", "x"]], "sequence").log_likelihoods) > -1e-9).all()
     np.testing.assert_allclose(model.table("state"), MOVES, atol=0.05)
     np.testing.assert_allclose(model.table("x"), EMISSIONS, atol=0.05)
 
@@ -41,6 +41,25 @@ def test_gaussian_emissions_agree_with_hmmlearn(truth):
     np.testing.assert_allclose(fitted.smooth(table, "sequence"), peer.predict_proba(*data), atol=1e-8)
     assert fitted.decode(table, "sequence")["state"].tolist() == peer.predict(*data).tolist()
     assert fitted.log_likelihood(table, "sequence").sum() == pytest.approx(peer.score(*data))
+
+
+def test_one_sequence_leaves_the_first_state_open():
+    table = pd.DataFrame({"y": [0.1, 0.2, 0.3, 0.15, 9.1, 9.2, 9.3, 9.25]})
+    model = b8.Temporal.hmm(table, ["low", "high"])
+    np.testing.assert_allclose(model.table("state", 0), [[2 / 3, 1 / 3]])
+    assert model.stream().update({"y": 9.2})["state"]["high"] == pytest.approx(1)
+    np.testing.assert_allclose(model.fit(table).table("state", 0), [[1, 0]], atol=1e-12)
+
+
+def test_the_prior_on_the_first_state_agrees_with_hmmlearn(truth):
+    table = truth[["sequence", "u"]][:200]
+    start, model = (b8.Temporal.hmm(table, 3, "sequence", restarts=0, max_iterations=n, tolerance=0) for n in (1, 5))
+    peer = GaussianHMM(3, n_iter=4, tol=-np.inf, init_params="", covars_prior=0, startprob_prior=2)
+    peer.startprob_, peer.transmat_ = start.table("state", 0).to_numpy()[0], start.table("state").to_numpy()
+    peer.means_, peer.covars_ = start.means.to_numpy(), start.variances.to_numpy()
+    order = peer.fit(table[["u"]].to_numpy(), [40] * 5).means_[:, 0].argsort()
+    np.testing.assert_allclose(model.table("state", 0), [peer.startprob_[order]], atol=1e-8)
+    np.testing.assert_allclose(model.means, peer.means_[order], atol=1e-8)
 
 
 def test_a_saved_table_with_mixed_columns_and_gaps(truth, tmp_path):
