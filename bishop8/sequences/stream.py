@@ -65,11 +65,12 @@ class Stream:
         """The findings, and the logarithm of a weight for every state."""
         network, known, readings = self._network, self._network.variables, np.full(len(self._real.names), np.nan)
         if len(readings) and hasattr(evidence, "items"):
-            evidence = dict(evidence.items())
-            for name in [name for name in evidence if name not in known and self._real.find(name) is not None]:
-                readings[self._real.find(name)] = real_numbers(
-                    pd.Series([evidence.pop(name)], [self.steps], name=name)
-                )[0]
+            evidence, given = dict(evidence.items()), dict[int, Any]()
+            for name in list(evidence):
+                if name not in known and (at := self._real.find(name)) is not None:
+                    if given.setdefault(at, name) is not name:
+                        raise EvidenceError(f"The evidence names one variable twice, as {given[at]!r} and {name!r}.")
+                    readings[at] = real_numbers(pd.Series([evidence.pop(name)], [self.steps], name=name))[0]
         findings = match_evidence(known, evidence)
         if lacking := [variable for variable in self._request.columns if findings.states[variable] == UNOBSERVED]:
             raise EvidenceError(f"This stream needs a state for {listing(known.named(lacking))} at every step.")

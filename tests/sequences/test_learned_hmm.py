@@ -142,6 +142,8 @@ def test_what_cannot_be_asked_of_a_reading_is_named(truth):
         model.smooth(pd.DataFrame({"u": [1, 1e30]}))
     with pytest.raises(b8.EvidenceError, match=r"u = 1e\+30 is too far"):
         model.stream().update({"u": 1e30})
+    with pytest.raises(b8.EvidenceError, match="twice, as 'u' and 'U'"):
+        model.stream().update({"u": 1, "U": 2})
     with pytest.raises(b8.ModelError, match="'u' is real-valued"):
         model.forecast(None, 1, targets="u")
 
