@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from ...errors import Bishop8Error, ModelError
+from ...model.names import Matcher
 from ...runtime.wording import listing
 
 # The ways to label one axis, each a list of labels in the order wanted. The most natural comes first.
@@ -31,10 +32,10 @@ def arranged(values: Any, axes: Sequence[Namings], what: str, error: type[Bishop
     """
 
     def places(labels: Sequence[Hashable], namings: Namings) -> list[int]:
-        position = {label: at for at, label in enumerate(labels)}
-        for naming in namings:
-            if len(naming) == len(labels) == len(position) and position.keys() == set(naming):
-                return [position[label] for label in naming]
+        for naming in sorted(namings, key=lambda naming: set(naming) != set(labels)):  # an exact fit comes first
+            position = {place: at for at, place in enumerate(map(Matcher(naming).find, labels))}
+            if len(naming) == len(labels) == len(position) and None not in position:
+                return [position[place] for place in range(len(naming))]
         raise error(
             f"{what} is labelled {listing(labels)}, but must have the same names as its components: "
             f"{listing(namings[0])}. To go by position, pass an array."

@@ -34,9 +34,16 @@ def test_a_node_and_its_evidence_are_aligned_by_their_labels():
     joint, expected = b8.gaussian(labelled_network()), b8.gaussian(plain)
     pd.testing.assert_frame_equal(joint.covariance, expected.covariance)
     pd.testing.assert_series_equal(joint.mean, expected.mean)
-    for value in pd.Series({"b": 8, "a": 30}), {1: 8, 0: 30}, {("z", 1): 8, ("z", 0): 30}:
+    for value in pd.Series({"b": 8, "a": 30}), {1: 8, 0: 30}, {("z", 1): 8, ("z", 0): 30}, {"B ": 8, "A": 30}:
         assert joint.log_density({"z": value}) == pytest.approx(expected.log_density({"z": [30, 8]}))
         assert b8.sample(labelled_network(), 1, {"z": value}).iloc[0, -2:].tolist() == [30, 8]
+
+
+def test_an_exact_label_comes_before_one_that_is_spelt_alike():
+    network = b8.GaussianNetwork()
+    network.add_node("s", bias={"1": 0, "0": 0})
+    for value in {"1": 3, "0": 4}, {0: 3, 1: 4}:
+        assert b8.sample(network, 1, {"s": value}).iloc[0].tolist() == [3, 4]
 
 
 def test_labels_that_fit_nothing_are_named():
