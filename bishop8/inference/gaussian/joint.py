@@ -1,6 +1,6 @@
 """The dense joint Gaussian of a network (8.15 to 8.18), and conditioning."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import compress
 from typing import Any, cast
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...errors import Bishop8Error, EvidenceError, ModelError, TooLargeError
 from ...graphs.names import Statement, Verdict, written
-from ...model.checks import checked_tolerance
+from ...model.checks import check_hashable, checked_tolerance
 from ...model.variables import as_names, first_repeated
 from ...results.moments import moments_html
 from ...runtime.arrays import Floats
@@ -70,7 +70,8 @@ class Gaussian:
     _rounding = 0.0
 
     def __init__(self, mean: ArrayLike, covariance: ArrayLike, names: Sequence[Hashable] | None = None) -> None:
-        if (names := first_labels(covariance, mean) if names is None else list(names)) is not None:
+        if (names := first_labels(covariance, mean) if names is None else names) is not None:
+            check_hashable(names := list(names) if isinstance(names, Iterable) else [names])
             mean = arranged(mean, [[names]], "The mean")
             covariance = arranged(covariance, [[names], [names]], "The covariance")
         centre, spread = np.atleast_1d(finite(mean, "The mean")), np.atleast_2d(finite(covariance, "The covariance"))
@@ -88,7 +89,7 @@ class Gaussian:
         self._position = {label: at for at, label in enumerate(labels)}
         if len(self._position) < len(labels):
             raise ModelError(f"The label {first_repeated(labels)!r} is used twice.")
-        require_in_range(mean, roots=[root])
+        require_in_range(mean, log_z, roots=[root])
         self.labels, self._mean, self._root, self.log_z, self._exact_precision = labels, mean, root, log_z, precision
         present = {name: [label for label in each if label in self._position] for name, each in vectors.items()}
         self._vectors = {name: each for name, each in present.items() if each}
@@ -242,7 +243,9 @@ class Gaussian:
 
     def _rotated(self, seen: list[int], values: Floats, rest: list[int]) -> tuple[Floats, Floats, float]:
         """The mean and root of the rest, and ln of the density of the evidence, from the covariance alone."""
-        if (found := conditioned(self._mean, self._root, np.array(seen), values, _LEAST_SHARE_LEFT)) is None:
+        with np.errstate(over="ignore", invalid="ignore"):  # `_set` refuses what is not finite
+            found = conditioned(self._mean, self._root, np.array(seen), values, _LEAST_SHARE_LEFT)
+        if found is None:
             raise EvidenceError(
                 "The evidence has no density, or is too ill-conditioned to use: among "
                 f"{listing(self.labels[at] for at in seen)}, one is constant, or is fixed by the others to within "

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import ModelError
+from ...model.names import is_hashable
 from ...model.variables import as_names, starts_of
 from ...results.gaussian_trace import GaussianTrace
 from ...results.moments import moments_html
@@ -130,7 +131,7 @@ class GaussianMode:
     converged: bool = True
 
     def __getitem__(self, name: Hashable) -> Any:
-        if name not in self.assignment:
+        if not (is_hashable(name) and name in self.assignment):
             raise ModelError(f"The node {name!r} was not asked about; this result has {listing(self.assignment)}.")
         return self.assignment[name]
 

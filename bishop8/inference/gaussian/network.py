@@ -138,17 +138,20 @@ class GaussianNetwork:
         """
         from .state_space import StateSpace
 
+        def shape(values: Any, what: str) -> tuple[int, ...]:
+            return finite(unlabelled(values), f"The {what}").shape
+
         parts = GaussianNetwork()
         # The first state has the size of the transition, even if its mean and variance are single numbers.
-        size = finite(unlabelled(transition), "The transition").shape[:1]
-        is_single = np.ndim(unlabelled(initial_mean)) == 0
+        size = shape(transition, "transition")[:1]
+        is_single = not shape(initial_mean, "initial mean")
         parts.add_node("initial", None, np.full(size, initial_mean) if is_single else initial_mean, initial_variance)
         first = parts.nodes["initial"]
-        if first.is_vector and np.ndim(unlabelled(state_bias)) == 0:
+        if first.is_vector and not shape(state_bias, "state bias"):
             state_bias = np.full(first.size, state_bias)
         if first.is_vector:  # a single number multiplies every component
             transition, observation = (
-                each if np.ndim(unlabelled(each)) else finite(each, "A weight") * np.eye(first.size)
+                each if shape(each, "weights") else finite(each, "A weight") * np.eye(first.size)
                 for each in (transition, observation)
             )
         parts.add_node("state", {"initial": transition}, state_bias, state_variance)

@@ -11,7 +11,7 @@ from ...runtime import notebook
 from ...runtime.arrays import Floats
 from .labels import arranged, first_labels, unlabelled
 from .messages import sum_product
-from .network import GaussianNetwork, finite
+from .network import GaussianNetwork, finite, require_in_range
 
 MOST_DEGREE = 100
 
@@ -32,6 +32,7 @@ class PolynomialRegression:
     mean: Floats
     covariance: Floats
     log_evidence: float
+    network: GaussianNetwork
     _root: Floats
 
     def __init__(self, x: ArrayLike, t: ArrayLike, degree: int, alpha: float, noise_variance: float) -> None:
@@ -72,10 +73,10 @@ class PolynomialRegression:
         [{'mean': 1.0, 'variance': 1.5}]
         """
         features = self._features(x)
-        variance = ((features @ self._root) ** 2).sum(axis=1) + self.noise_variance
-        return pd.DataFrame(
-            {"mean": features @ self.mean, "variance": variance}, pd.Index(np.atleast_1d(unlabelled(x)), name="x")
-        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, variance = features @ self.mean, ((features @ self._root) ** 2).sum(axis=1) + self.noise_variance
+        require_in_range(mean, variance)
+        return pd.DataFrame({"mean": mean, "variance": variance}, pd.Index(np.atleast_1d(unlabelled(x)), name="x"))
 
     def _repr_html_(self) -> str:
         caption = f"Polynomial regression of degree {self.degree}; log_evidence = {self.log_evidence:.6g}"

@@ -38,12 +38,10 @@ def sample_network(network: GaussianNetwork, count: int, evidence: Any, rng: np.
     ):
         return pd.DataFrame(_posterior_rows(network, count, seen, rng), columns=columns)
     drawn = {name: np.broadcast_to(value, (count, len(value))) for name, value in seen.items()}
-    for name, node in network.nodes.items():
-        if name not in drawn:
-            noise = rng.standard_normal((count, node.noise.shape[1])) @ node.noise.T
-            drawn[name] = sum(
-                (drawn[parent] @ weights.T for parent, weights in node.weights.items()), node.bias + noise
-            )
-    return pd.DataFrame(
-        np.concatenate([np.zeros((count, 0)), *map(drawn.__getitem__, network.nodes)], axis=1), columns=columns
-    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        for name, node in network.nodes.items():
+            if name not in drawn:
+                own = node.bias + rng.standard_normal((count, node.noise.shape[1])) @ node.noise.T
+                drawn[name] = sum((drawn[parent] @ weights.T for parent, weights in node.weights.items()), own)
+    require_in_range(rows := np.concatenate([np.zeros((count, 0)), *map(drawn.__getitem__, network.nodes)], axis=1))
+    return pd.DataFrame(rows, columns=columns)

@@ -149,6 +149,12 @@ def copied():
         (lambda: b8.sum_product(copied(), root="zzz"), "no node 'zzz'"),
         (lambda: b8.to_directed(copied(), root="y"), "'y' has a direction with no noise"),
         (lambda: b8.PolynomialRegression([0, 1], [0, 1], 1, [1, 2], [1, 2]), "alpha must be one positive number"),
+        (lambda: b8.sample(chain(5, 1e120), 2, seed=0), "beyond the range"),
+        (lambda: b8.Gaussian([0, 0], np.diag([1e-20, 1])).log_density({0: 1e308, 1: 1}), "beyond the range"),
+        (lambda: b8.PolynomialRegression([0, 1], [1, 3], 1, 1, 1).predict(1e200), "beyond the range"),
+        (lambda: b8.Gaussian([0], [[1]], [["a"]]), "hashable"),
+        (lambda: b8.GaussianNetwork.chain(3, np.eye(2), initial_mean=[[1], [1, 2]]), "initial mean must be real"),
+        (lambda: b8.most_probable(copied())[["x"]], "not asked about"),
     ],
 )
 def test_bad_input_is_named(ask, message):
