@@ -20,7 +20,7 @@ from ..graphs.paths import Separation
 from ..graphs.undirected import moral_graph
 from ..inference.exact.plan import Plan
 from ..inference.gaussian.joint import Gaussian
-from ..inference.gaussian.messages import GaussianMarginals
+from ..inference.gaussian.marginals import GaussianMarginals
 from ..inference.gaussian.network import GaussianNetwork
 from ..inference.gaussian.regression import PolynomialRegression
 from ..inference.messages.layout import Layout

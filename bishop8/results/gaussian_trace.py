@@ -76,12 +76,11 @@ class GaussianMessage:
 
 
 class GaussianTrace(Trace):
-    """A `Trace` of `GaussianMessage`s."""
+    """A `Trace` of the `GaussianMessage`s on a `network`."""
 
-    network: Any = None
-
-    def __init__(self, messages: Sequence[Any], total: int) -> None:
+    def __init__(self, messages: Sequence[Any], total: int, network: Any) -> None:
         super().__init__(messages, total)
+        self.network = network
 
     def _rows(self) -> list[dict[str, Any]]:
         messages: Any = self

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
@@ -191,13 +192,14 @@ class Trace(Sequence[Message]):
 
     def _positions(self, source: Any, target: Any) -> list[int]:
         links = self._positions_by_link
-        if any(isinstance(node, Clique) for node in next(self._ends(), ())):
-            source, target = frozenset(source), frozenset(target)
-        if (source, target) in links:
-            return links[source, target]
+        with suppress(TypeError):  # what cannot name a node sent no message
+            if any(isinstance(node, Clique) for node in next(self._ends(), ())):
+                source, target = frozenset(source), frozenset(target)
+            if (source, target) in links:
+                return links[source, target]
         if self.truncated:
             raise self._not_kept()
-        nodes = dict.fromkeys(node for link in links for node in link)
+        nodes = list(dict.fromkeys(node for link in links for node in link))
         hints = "".join(suggestion(node, nodes) for node in (source, target) if node not in nodes)
         raise ModelError(f"No message went from {source!r} to {target!r}.{hints}")
 

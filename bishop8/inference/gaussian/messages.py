@@ -15,7 +15,7 @@ from ...runtime import memory
 from ...runtime.arrays import Floats, Integers, Records
 from ...runtime.wording import listing
 from . import kernels
-from .marginals import GaussianMarginals as GaussianMarginals
+from .marginals import GaussianMarginals
 from .network import GaussianNetwork, require_in_range
 
 _WORK_PER_CALL = 1 << 24  # then back to Python, for Ctrl-C
@@ -81,13 +81,11 @@ def sum_product(
 
     log_z = run(order[::-1].copy(), True) + run(order, False)
     normals = numbers[beliefs:beliefs_end].copy()
-    sent = GaussianTrace(list(islice(_sent(network, numbers, nodes, links, order), kept)), 2 * count) if kept else None
-    found = GaussianMarginals(network, sizes, normals, log_z, sent)
+    sent = list(islice(_sent(network, numbers, nodes, links, order), kept))
+    found = GaussianMarginals(network, sizes, normals, log_z, GaussianTrace(sent, 2 * count, network) if kept else None)
     require_in_range(log_z, extremes := [normals.min(), normals.max()])
     if np.abs(extremes).max() >= 1e150:  # a mean may be that large, but not a root
         require_in_range(roots=map(found.root_of, network.nodes))
-    if sent is not None:
-        sent.network = network
     return found
 
 
