@@ -109,9 +109,8 @@ def given_blanket(model: FlatModel, variable: int, findings: Findings) -> tuple[
     """The blanket's unobserved members, p(variable | blanket) for their states, and which states can occur."""
     if findings.likelihoods or findings.states[variable] != UNOBSERVED:
         raise EvidenceError("A conditional given the blanket takes plain states of the other variables.")
-    factors = (np.searchsorted(model.scope_start, np.flatnonzero(model.scope == variable), "right") - 1).tolist()
     tables: list[ScopedTable] = []
-    for factor in factors:
+    for factor in model.factors_at(model.scope == variable).tolist():
         scope = model.scope_of(factor)
         seen = {
             v: np.where(np.arange(model.variables.cardinalities[v]) == findings.states[v], 0.0, -np.inf)

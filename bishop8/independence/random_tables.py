@@ -7,6 +7,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from ..graphs.directed import without_parameters
 from ..graphs.names import node_in
 from ..graphs.undirected import maximal_cliques
 from ..model.factor_graph import FactorGraph
@@ -30,8 +31,7 @@ def with_random_tables(
         declared |= {node_in(graph, node): each for node, each in states.items()}
     elif states is not None:
         declared = dict.fromkeys(graph, checked_states(next(iter(graph), None), states))
-    graph.remove_nodes_from([node for node, is_parameter in graph.nodes(data="parameter") if is_parameter])
-    for node in graph:
+    for node in without_parameters(graph):
         model.add_variable(node, declared[node])
     scopes: Sequence[Sequence[Hashable]]
     if graph.is_directed():

@@ -44,8 +44,7 @@ def intervened(model: FlatModel, do: Evidence) -> FlatModel:
 
 def summed_out(model: FlatModel, variable: int) -> FlatModel:
     """The model without a variable, in which the others keep their joint distribution."""
-    mentions = np.flatnonzero(model.scope == variable)
-    touching = (np.searchsorted(model.scope_start, mentions, "right") - 1).tolist()
+    touching = model.factors_at(model.scope == variable).tolist()
     children = model.child[touching].tolist()
     if variable in model.inputs and touching:
         raise ModelError(

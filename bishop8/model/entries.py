@@ -177,7 +177,7 @@ class Entries:
 
     def _factor_on(self, scope: list[int]) -> int:
         model, names = self.model, listing(self.model.variables.named(scope))
-        near = (np.searchsorted(model.scope_start, np.flatnonzero(model.scope == scope[-1]), "right") - 1).tolist()
+        near = model.factors_at(model.scope == scope[-1]).tolist()
         suited = [factor for factor in near if self._suits(factor, scope)]
         if len(suited) > 1:
             labels = listing(model.factor_labels[factor] for factor in suited)

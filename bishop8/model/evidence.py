@@ -101,9 +101,7 @@ class Findings(NamedTuple):
         suspects = {variable for variable, weights in self.likelihoods.items() if not weights.any()}
         has_evidence = self.states != UNOBSERVED
         has_evidence[list(self.likelihoods)] = True
-        for factor in np.unique(
-            np.searchsorted(model.scope_start, np.flatnonzero(has_evidence[model.scope]), "right") - 1
-        ):
+        for factor in np.unique(model.factors_at(has_evidence[model.scope])):
             if model.has_zeros(factor):
                 suspects.update(model.scope_of(factor))
         return self.impossible(sorted(suspects))

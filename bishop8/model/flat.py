@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import ModelError
-from ..runtime.arrays import Floats, Integers
+from ..runtime.arrays import Flags, Floats, Integers
 from ..runtime.wording import listing, suggestion
 from .kinds import HOLDS_LOGARITHMS, IS_TABLE, KINDS, TABLE, Kind
 from .layout import NO_CHILD, Potentials, Shapes, Tables
@@ -61,6 +61,10 @@ class FlatModel:
 
     def scope_of(self, factor: int) -> list[int]:
         return self.scope[self.scope_start[factor] : self.scope_start[factor + 1]].tolist()
+
+    def factors_at(self, is_chosen: Flags) -> Integers:
+        """The factor of each chosen entry of `scope`."""
+        return np.searchsorted(self.scope_start, np.flatnonzero(is_chosen), "right") - 1
 
     def shape_of(self, factor: int) -> list[int]:
         return self.variables.cardinalities[self.scope_of(factor)].tolist()

@@ -48,7 +48,7 @@ class FinalMessages:
     def __call__(self, variables: list[int]) -> Floats:
         """The joint of variables that share a factor, from that factor's belief."""
         model = self.model
-        owners = np.searchsorted(model.scope_start, np.flatnonzero(np.isin(model.scope, variables)), side="right") - 1
+        owners = model.factors_at(np.isin(model.scope, variables))
         candidates = np.flatnonzero(np.bincount(owners) == len(variables))
         if len(candidates) == 0:
             raise ModelError(
