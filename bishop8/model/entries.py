@@ -11,7 +11,7 @@ from ..errors import ModelError
 from ..runtime.arrays import Flags, Floats, Integers
 from ..runtime.wording import listing
 from .flat import FlatModel
-from .kinds import FOLD_XOR, HOLDS_LOGARITHMS, POTTS
+from .kinds import HAS_ROWS, HOLDS_LOGARITHMS, IS_FOLD, MOST_FREE
 from .layout import NO_CHILD
 from .structured import NoisyOr
 from .variables import starts_of
@@ -61,7 +61,7 @@ class Entries:
         arity = np.diff(model.scope_start)
         last = np.append(model.scope, 0)[model.scope_start[1:] - 1]
         self.own = np.where(model.child == NO_CHILD, last, model.child)
-        self.width = np.where((arity == 0) | (model.form == POTTS), sizes, lengths[self.own])
+        self.width = np.where((arity > 0) & HAS_ROWS[model.form], lengths[self.own], sizes)
         owner, mentions = np.arange(model.factor_count).repeat(arity), np.arange(len(model.scope))
         own_mention, is_own = np.zeros(model.factor_count, np.int64), model.scope == self.own[owner]
         own_mention[owner[is_own]] = mentions[is_own]
@@ -112,8 +112,8 @@ class Entries:
     def is_free(self) -> Flags:
         """Whether each entry is a number that the user chose. A noisy-OR has one for each parent, and its leak."""
         model, known = self.model, self.model.variables
-        is_free = ((model.form != FOLD_XOR) & (np.diff(model.scope_start) > 0))[self.factor]
-        is_free[self.start[:-1][model.form == POTTS] + 1] = False
+        ends = self.start[:-1] + np.where(np.diff(model.scope_start) > 0, MOST_FREE[model.form], 0)
+        is_free = np.arange(len(self.factor)) < ends[self.factor]
         for factor, structure in model.structures.items():
             if isinstance(structure, NoisyOr):
                 scope = model.scope_of(factor)
@@ -139,7 +139,7 @@ class Entries:
             given[self._row_start[factor] : self._row_start[factor + 1]] = np.fromiter(self._rows(factor), object)
         states = np.fromiter(itertools.chain.from_iterable(known.states), object)
         own, rows = self.own[factors], self.row[entries]
-        is_fold = np.array([model.kind(factor).is_fold for factor in range(model.factor_count)], bool)[factors]
+        is_fold = IS_FOLD[model.form[factors]]
         kind = np.where(is_fold, 2 + (rows == self._row_start[factors]), self.is_conditional[entries])
         return (
             np.fromiter(known.names, object)[own], states[known.state_start[own] + self.state[entries]], given[rows],
@@ -153,27 +153,23 @@ class Entries:
             raise ModelError(f"given is a mapping from parents to states, not {given!r}.")
         names, states = [*given, variable], [*given.values(), state]
         scope = known.positions(names)
-        place = dict(zip(scope, map(known.state_position, scope, states), strict=True))
+        place = list(map(known.state_position, scope, states))
         at = self._factor_on(scope) if factor is None else model.factor_position(factor)
         if not self._suits(at, scope):
             raise ModelError(self._needs(at))
-        whole, shape = model.scope_of(at), model.shape_of(at)
-        if model.kind(at).is_fold:
-            row = 1 + sum(shape[: whole.index(scope[0])]) + place[scope[0]] if given else 0
-            entry = int(self.start[at]) + row * shape[-1] + place[scope[-1]]
-        elif model.form[at] == POTTS:
-            entry = int(self.start[at]) + (place[scope[0]] != place[scope[1]])
-        else:
-            entry = int(self.start[at] + np.ravel_multi_index([place[v] for v in whole], shape))
+        by_axis = dict(zip(map(model.scope_of(at).index, scope), place, strict=True))
+        entry = int(self.start[at]) + model.kind(at).place(model.shape_of(at), by_axis)
         if model.kind(at).is_fold and not self.is_free[self.row == self.row[entry]].any():
             raise ModelError(f"There is no weight for {given!r} in {model.describe(at)}: that state is off.")
         return entry
 
     def _suits(self, factor: int, scope: list[int]) -> bool:
         whole = set(self.model.scope_of(factor))
-        if self.model.child[factor] not in (NO_CHILD, scope[-1]) or self.model.form[factor] == FOLD_XOR:
+        if self.model.child[factor] not in (NO_CHILD, scope[-1]) or not self.model.kind(factor).most_free:
             return False
-        return len(scope) <= 2 and set(scope) <= whole if self.model.kind(factor).is_fold else set(scope) == whole
+        if self.model.kind(factor).is_fold:
+            return len(scope) <= 2 and set(scope) <= whole and scope[-1] == self.own[factor]
+        return set(scope) == whole
 
     def _factor_on(self, scope: list[int]) -> int:
         model, names = self.model, listing(self.model.variables.named(scope))

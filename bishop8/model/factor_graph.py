@@ -34,7 +34,7 @@ class Factor:
         child = int(model.child[index])
         self.name = model.factor_names.get(index)
         self.is_conditional = child != NO_CHILD
-        self.log = bool(model.form[index] == LOG_TABLE)
+        self.log = model.kind(index).is_table and model.kind(index).holds_logarithms
         self.structure = model.structures.get(index)
         self.scope = tuple(model.variables.named(sorted(model.scope_of(index), key=lambda variable: variable == child)))
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import ModelError
 from ..runtime.arrays import Flags, Floats, Integers
 from ..runtime.wording import listing, suggestion
-from .kinds import HOLDS_LOGARITHMS, IS_TABLE, KINDS, TABLE, Kind
+from .kinds import HOLDS_LOGARITHMS, IS_TABLE, KINDS, Kind
 from .layout import NO_CHILD, Potentials, Shapes, Tables
 from .structured import Structure
 from .variables import Variables
@@ -91,7 +91,7 @@ class FlatModel:
 
     def table(self, factor: int) -> Floats:
         """A factor's potentials as plain numbers. Refuses logarithms that a float cannot undo."""
-        if self.form[factor] == TABLE:
+        if (kind := self.kind(factor)).is_table and not kind.holds_logarithms:
             return self.parameters(factor).reshape(self.shape_of(factor))
         logs = self.log_table(factor)
         try:

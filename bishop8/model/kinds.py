@@ -35,6 +35,8 @@ class Kind:
 
     is_table, is_fold = True, False
     is_noisy = False  # whether a maximum over its `pieces` would be wrong
+    has_rows = True  # whether its parameters come in rows over the states of one variable
+    most_free = math.inf  # how many of them, from the first, can be the user's own numbers
 
     def __init__(self, holds_logarithms: bool = False) -> None:
         self.holds_logarithms = holds_logarithms
@@ -42,6 +44,10 @@ class Kind:
     def sizes(self, entries: Integers, total_states: Integers, last_states: Integers) -> Any:
         """How many parameters such factors have, from the product, the sum and the last of their shapes."""
         return entries
+
+    def place(self, shape: Shape, states: Mapping[int, int]) -> int:
+        """Which parameter goes with these states, by axis."""
+        return int(np.ravel_multi_index([states[axis] for axis in range(len(shape))], shape))
 
     def log_table(self, parameters: Floats, shape: Shape, what: str) -> Floats:
         with np.errstate(divide="ignore"):
@@ -70,10 +76,13 @@ class Kind:
 class _Potts(Kind):
     """Two logarithms: for equal states, then for unequal ones."""
 
-    is_table = False
+    is_table, has_rows, most_free = False, False, 1
 
     def sizes(self, entries: Integers, total_states: Integers, last_states: Integers) -> Any:
         return 2
+
+    def place(self, shape: Shape, states: Mapping[int, int]) -> int:
+        return int(states[0] != states[1])
 
     def log_table(self, parameters: Floats, shape: Shape, what: str) -> Floats:
         check_expandable(shape, what)
@@ -100,9 +109,15 @@ class Fold(Kind):
     def __init__(self, code: int) -> None:
         super().__init__()
         self.code, self.is_noisy = code, code != FOLD_XOR
+        self.most_free = math.inf if self.is_noisy else 0
 
     def sizes(self, entries: Integers, total_states: Integers, last_states: Integers) -> Any:
         return last_states * (1 + total_states - last_states)
+
+    def place(self, shape: Shape, states: Mapping[int, int]) -> int:
+        """With a state of the last axis alone, in the start; with one more, in that variable's contribution."""
+        axis, last = min(states), len(shape) - 1
+        return (0 if axis == last else 1 + sum(shape[:axis]) + states[axis]) * shape[last] + states[last]
 
     @staticmethod
     def parts(parameters: Floats, shape: Shape) -> tuple[Floats, list[Floats]]:
@@ -175,5 +190,7 @@ KINDS = (Kind(), Kind(True), _Potts(True), Fold(FOLD_LATER), Fold(FOLD_EARLIER),
 # The same properties by code, for arrays of factors and for kernels.
 IS_TABLE = np.array([kind.is_table for kind in KINDS])
 IS_FOLD = np.array([kind.is_fold for kind in KINDS])
+HAS_ROWS = np.array([kind.has_rows for kind in KINDS])
+MOST_FREE = np.array([kind.most_free for kind in KINDS])
 IS_NOISY = np.array([kind.is_noisy for kind in KINDS])
 HOLDS_LOGARITHMS = np.array([kind.holds_logarithms for kind in KINDS])
