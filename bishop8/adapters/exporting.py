@@ -13,7 +13,6 @@ from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 from ..errors import ModelError, TooLargeError
 from ..model.evidence import require_inputs
 from ..model.flat import FlatModel
-from ..model.layout import NO_CHILD
 from ..model.tables import aligned
 from ..model.variables import Variables
 from ..runtime import memory
@@ -55,10 +54,7 @@ def _state_names(variables: Variables, scope: Iterable[int]) -> dict[Any, list[A
 def _network(model: FlatModel) -> Any:
     variables = model.variables
     if not model.is_directed:
-        plain = np.flatnonzero(model.child == NO_CHILD)
-        lacking = variables.named(np.setdiff1d(np.arange(len(variables)), model.child))
-        reason = f"{model.describe(plain[0])} is not a conditional" if len(plain) else f"{listing(lacking)} has none"
-        raise ModelError(f"A Bayesian network has one conditional for each variable, but {reason}.")
+        raise ModelError(f"A Bayesian network has one conditional for each variable, but {model.why_not_directed()}.")
     documentation = variables.documentation
     is_documented = any(documentation.network) or documentation.nodes or documentation.cases
     network = DocumentedNetwork() if is_documented else models.DiscreteBayesianNetwork()

@@ -12,7 +12,6 @@ from ..model.acyclic import topological_order
 from ..model.documentation import About
 from ..model.evidence import Likelihood
 from ..model.flat import FlatModel
-from ..model.layout import NO_CHILD
 from ..model.variables import first_repeated
 from ..runtime.arrays import Floats
 from ..runtime.wording import listing
@@ -65,12 +64,9 @@ class Outgoing:
         if not len(model.variables):
             raise FormatError("this format cannot hold a model without variables.")
         if not model.is_directed:
-            plain = np.flatnonzero(model.child == NO_CHILD)
-            lacking = model.variables.named(np.setdiff1d(np.arange(len(model.variables)), model.child))
-            reason = f"{model.describe(plain[0])} is not one" if len(plain) else f"there is none for {listing(lacking)}"
             raise FormatError(
-                f"this format holds only Bayesian networks, with one conditional for each variable, and {reason}. "
-                "Write a .uai file, or convert the model with to_directed."
+                "this format holds only Bayesian networks, with one conditional for each variable, and "
+                f"{model.why_not_directed()}. Write a .uai file, or convert the model with to_directed."
             )
         return [
             Family(child, [variable for variable in model.scope_of(factor) if variable != child], factor)

@@ -145,6 +145,13 @@ class FlatModel:
             return f"the conditional of {self.variables.names[self.child[factor]]!r}"
         return f"the factor on ({listing(self.variables.named(self.scope_of(factor)))})"
 
+    def why_not_directed(self) -> str:
+        """Words that say what keeps this from being a Bayesian network."""
+        if self.conditional_count < self.factor_count:
+            return f"{self.describe(int(self.child.argmin()))} is not a conditional"
+        lacking = np.setdiff1d(np.arange(len(self.variables)), self.child)
+        return f"there is none for {listing(self.variables.named(lacking))}"
+
 
 class Model:
     """The base of our own kinds of model, which need no pgmpy to be read."""
