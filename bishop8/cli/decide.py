@@ -1,8 +1,7 @@
 """`bishop8 decide`."""
 
 import json
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -14,10 +13,7 @@ from .terminal import showing_progress
 if TYPE_CHECKING:
     from ..decisions.strategy import Strategy
 
-
-class Style(StrEnum):
-    words = "words"
-    json = "json"
+Style = Literal["words", "json"]
 
 
 def decide(
@@ -31,9 +27,7 @@ def decide(
     before: Annotated[
         str | None, typer.Option(metavar="DECISION", help="For --value-of; by default the first open decision.")
     ] = None,
-    style: Annotated[
-        Style, typer.Option("--format", case_sensitive=False, help="How to print the answer.")
-    ] = Style.words,
+    style: Annotated[Style, typer.Option("--format", case_sensitive=False, help="How to print the answer.")] = "words",
     memory_limit: options.MemoryLimit = None,
 ) -> None:
     """The best policy for each decision, and its expected utility. Give a decision already made as evidence."""
@@ -53,7 +47,7 @@ def decide(
         when = next(iter(still_open), None) if before is None else known.names[known.position(before)]
         worth = {name: best.value_of_information(name, when) for name in inputs.variables_of(known, value_of) or ()}
         tables = {name: best.utilities(name) for name in still_open if utilities}
-    if style == Style.json:
+    if style == "json":
         print(_json(best, tables, worth))
         return
     print(best.text())

@@ -1,8 +1,7 @@
 """Arguments that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -56,13 +55,7 @@ def in_bytes(gigabytes: float | None) -> float | None:
     return None if gigabytes is None else gigabytes * 1e9
 
 
-class Schedule(StrEnum):
-    flooding = "flooding"
-    serial = "serial"
-    pending = "pending"
-    residual = "residual"
-
-
+Schedule = Literal["flooding", "serial", "pending", "residual"]
 ScheduleOption = Annotated[Schedule | None, typer.Option(help="For --method loopy; by default flooding.")]
 Damping = Annotated[float | None, typer.Option(help="For --method loopy: the weight of the old message, 0 to 1.")]
 MaxIterations = Annotated[int | None, typer.Option(help="For --method loopy; by default 1000.")]

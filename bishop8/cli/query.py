@@ -1,8 +1,7 @@
 """`bishop8 query`."""
 
 import sys
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,19 +9,8 @@ from ..errors import ModelError
 from . import options
 from .terminal import showing_progress
 
-
-class Style(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-    uai = "uai"
-    pr = "pr"
-
-
-class Method(StrEnum):
-    exact = "exact"
-    approximate = "approximate"
-    loopy = "loopy"
+Style = Literal["table", "json", "csv", "uai", "pr"]
+Method = Literal["exact", "approximate", "loopy"]
 
 
 def query(
@@ -39,14 +27,12 @@ def query(
         typer.Option("--map", help="The most probable explanation; with -t, of those variables, the rest summed out."),
     ] = False,
     check: Annotated[bool, typer.Option("--check", help="Compare with pgmpy and with enumeration.")] = False,
-    style: Annotated[
-        Style, typer.Option("--format", case_sensitive=False, help="How to print the answer.")
-    ] = Style.table,
+    style: Annotated[Style, typer.Option("--format", case_sensitive=False, help="How to print the answer.")] = "table",
     memory_limit: options.MemoryLimit = None,
     time_limit: options.TimeLimit = None,
     method: Annotated[
         Method, typer.Option(help="Exact or refused; always an answer, with its errors; or loopy belief propagation.")
-    ] = Method.exact,
+    ] = "exact",
     seed: Annotated[int | None, typer.Option(min=0, help="For the samples of --method approximate.")] = None,
     schedule: options.ScheduleOption = None,
     damping: options.Damping = None,
@@ -60,19 +46,19 @@ def query(
     from ..model.evidence import Likelihood, OneOf
     from . import answers, inputs
 
-    is_loopy = method == Method.loopy
+    is_loopy = method == "loopy"
     loopy = options.loopy_settings(is_loopy, schedule, damping, max_iterations, tolerance)
     has_targets = bool(target or query_file)
-    if style == Style.uai and has_targets and not use_map:
+    if style == "uai" and has_targets and not use_map:
         raise ModelError("A UAI result lists every variable by position, so --format uai cannot be used with --target.")
-    if style == Style.pr and use_map:
+    if style == "pr" and use_map:
         raise ModelError("A PR result is the probability of the evidence, so --format pr cannot be used with --map.")
-    if check and method != Method.exact:
+    if check and method != "exact":
         raise ModelError("--check needs --method exact.")
     if is_loopy and (time_limit is not None or (use_map and has_targets)):
         option = "--map with --target" if time_limit is None else "--time-limit"
         raise ModelError(f"{option} needs --method exact or --method approximate.")
-    if seed is not None and (use_map or method != Method.approximate):
+    if seed is not None and (use_map or method != "approximate"):
         raise ModelError("--seed belongs to --method approximate, without --map.")
     limit = options.in_bytes(memory_limit)
     given: dict[str, Any] = {"memory_limit": limit, "time_limit": time_limit, "seed": seed}
@@ -84,14 +70,14 @@ def query(
         known = flat.variables
         findings = inputs.evidence_of(known, evidence, evidence_file)
         targets = inputs.variables_of(known, [*(target or ()), *map(str, read_query(query_file) if query_file else ())])
-        if style == Style.pr and not check:  # a check compares marginals
+        if style == "pr" and not check:  # a check compares marginals
             targets = []
         result: Any
         if is_loopy:
             from ..api import messages
 
             result = (messages.loopy_max_sum if use_map else messages.loopy_bp)(graph, findings, **loopy)
-        elif method == Method.approximate:
+        elif method == "approximate":
             from ..api.approximate import approximate, best_found
 
             result = (best_found if use_map else approximate)(graph, findings, targets, **settings)
@@ -102,11 +88,11 @@ def query(
     else:
         observed = {name for name, finding in findings.items() if not isinstance(finding, OneOf | Likelihood)}
         print(answers.posterior_text(result, style, targets, observed, flat.is_directed), flush=True)
-    if style != Style.table:
+    if style != "table":
         options.note_quality(result)
     if check:
         with showing_progress():
             report = exact.cross_check(graph, findings, targets, memory_limit=limit)
-        print(f"\n{report}", file=sys.stdout if style == Style.table else sys.stderr)
+        print(f"\n{report}", file=sys.stdout if style == "table" else sys.stderr)
         if any(found.wrong in ("bishop8", "unknown") for found in report.checks):
             raise typer.Exit(1)
