@@ -9,6 +9,7 @@ from ..errors import EvidenceError, FormatError
 from ..model.evidence import Likelihood, OneOf
 from ..model.factor_graph import FactorGraph
 from ..model.variables import first_repeated
+from ..runtime.collector import without_cycle_collection
 from ..runtime.wording import listing
 from . import bif, dne, dsc, markup, net, pgmx, uai, xdsl, xmlbif
 from .files import (
@@ -38,7 +39,7 @@ def read_graph(path: PathLike, encoding: str | None = None) -> FactorGraph:
             "give the name the extension .dne."
         )
     kind = known_extension(path, [*_TEXT_PARSERS, *_XML_PARSERS])
-    with within_memory(path):
+    with within_memory(path), without_cycle_collection():
         content = read_bytes(path)
         if kind == ".bif" and _XML_OPENING.match(content):  # Weka calls XMLBIF "BIF", and its users name files so
             kind = ".xmlbif"

@@ -1,5 +1,6 @@
 """Files past a limit are refused, and awkward ones below it are dealt with, under caps on memory and time."""
 
+import gc
 import gzip
 import json
 import re
@@ -11,6 +12,7 @@ import pytest
 
 import bishop8 as b8
 from bishop8.formats import markup
+from bishop8.formats.reading import read_graph
 
 CAPPED_READER = """
 import gc, json, pathlib, resource, time
@@ -124,3 +126,18 @@ def test_a_noisy_max_with_very_many_levels_is_refused_before_it_is_split():
     graph.add_factor(["a", "b"], b8.NoisyMax([np.full((2, 5000), 1 / 5000)]))
     with pytest.raises(b8.TooLargeError, match="5,000 levels"):
         b8.infer(graph, {"a": 0})
+
+
+def test_the_cycle_collector_does_not_rescan_a_file_as_it_is_read(tmp_path):
+    path, scans = tmp_path / "chain.xmlbif", []
+    b8.write(b8.book.markov_chain(1000), path)
+    gc.callbacks.append(lambda phase, _: scans.append(phase))
+    try:
+        read_graph(path)
+    finally:
+        gc.callbacks.pop()
+    assert scans.count("start") <= 2  # one may fall just before the pause, and one just after
+    path.write_text("<BIF>")
+    with pytest.raises(b8.FormatError):
+        read_graph(path)
+    assert gc.isenabled()
