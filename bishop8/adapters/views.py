@@ -41,6 +41,11 @@ def has_tables(model: Any) -> bool:
     )
 
 
+def is_pdag(model: Any) -> bool:
+    """Whether this is a pgmpy PDAG with a link that has no direction, which it holds as an edge each way."""
+    return bool(getattr(model, "undirected_edges", None))
+
+
 def _dag(families: dict[Hashable, Any]) -> Any:
     dag = with_nodes(nx.DiGraph(), families)
     dag.add_edges_from((parent, child) for child, parents in families.items() for parent in parents)
@@ -76,6 +81,8 @@ def view_of(model: Any) -> View:
         return View(_dag({name: families.get(name, ()) for name in names}))
     if not isinstance(model, nx.Graph):
         raise ModelError(f"Expected a model or a networkx graph, but got a {type(model).__name__}.")
+    if is_pdag(model):
+        raise ModelError("This PDAG has links with no direction, so it stands for several DAGs. Use its to_dag().")
     if factors := factor_nodes(model):
         variables = [node for node in model if not isinstance(node, FactorNode)]
         if all(factor.is_conditional for factor in factors):

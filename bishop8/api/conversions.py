@@ -10,7 +10,7 @@ from typing import Any
 
 import networkx as nx
 
-from ..adapters.views import dag_of, has_tables, view_of
+from ..adapters.views import dag_of, has_tables, is_pdag, view_of
 from ..errors import ModelError
 from ..graphs import bipartite, directed, undirected
 from ..graphs.names import node_in, nodes_in
@@ -19,6 +19,7 @@ from ..independence import conversions, triangulation
 from ..inference.gaussian import conversions as gaussian_conversions
 from ..inference.gaussian.joint import Gaussian
 from ..inference.gaussian.network import GaussianNetwork
+from ..learning.given import plain_dag
 from ..model.acyclic import topological_order
 from ..model.evidence import require_inputs
 from ..model.factor_graph import FactorGraph
@@ -29,13 +30,13 @@ def moralize(model: Any) -> undirected.MoralGraph:
     """Marry the parents and drop the arrows. A network's conditionals go into the maximal cliques, so Z = 1.
 
     The result also has `moral_links`, and for each of those in `lost_independences` a statement that the DAG
-    shows and the moral graph cannot.
+    shows and the moral graph cannot. All the DAGs that a PDAG stands for have one moral graph.
 
     >>> import bishop8 as b8
     >>> print(*b8.moralize(b8.book.fuel_gauge()).lost_independences)
     B is independent of F given nothing
     """
-    moral = undirected.moralized(dag_of(model))
+    moral = undirected.moralized(dag_of(plain_dag(model) if is_pdag(model) else model))
     if not has_tables(model):
         return moral
     from ..adapters.moral import MoralNetwork
