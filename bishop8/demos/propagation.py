@@ -19,7 +19,7 @@ from ..drawing.replay.viewer import viewer
 from ..drawing.sheet import inline
 from ..drawing.structures import Drafter
 from ..errors import Bishop8Error, TooLargeError
-from ..inference.exact.enumeration import configuration_count, free_variables, log_weights
+from ..inference.exact.enumeration import configuration_count, enumerate_posterior, free_variables, log_weights
 from ..inference.messages.layout import Layout
 from ..model.evidence import Evidence, resolve
 from ..model.factor_graph import FactorGraph
@@ -111,7 +111,9 @@ def _best_by_enumeration(model: FactorGraph, evidence: Evidence) -> MostProbable
     logs, constant = log_weights(flat, findings)
     states = np.maximum(findings.states, 0)
     states[free_variables(findings)] = np.unravel_index(logs.argmax(), logs.shape)
-    return MostProbable(flat, findings, states, float(logs.max()) + constant)
+    return MostProbable(
+        flat, findings, states, float(logs.max()) + constant, find_log_z=lambda *case: enumerate_posterior(*case).log_z
+    )
 
 
 def _reference(model: FactorGraph, evidence: Evidence, is_max: bool) -> tuple[str, Any]:

@@ -205,3 +205,11 @@ def test_what_cannot_be_replayed_is_refused(tmp_path):
     with pytest.raises(b8.TooLargeError, match="trace=2000"):
         b8.draw(long_run.trace).save(tmp_path / "run.html")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_best_states_by_enumeration_have_their_probability():
+    from bishop8.demos import propagation
+
+    # With x4 = 1 the chain's weights sum to 6 * 7 + 4 * 4, and the largest is 4 * 3 * 2.
+    best = propagation._best_by_enumeration(propagation.chain(), {"x4": 1})
+    assert best.probability == pytest.approx(24 / 58)
