@@ -1,6 +1,5 @@
 """Loading tables."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -13,7 +12,7 @@ from .models import flat_model
 
 
 def read_table(
-    path: PathLike, model: Any = None, *, missing: Iterable[str] | None = None, sheet: str | None = None,
+    path: PathLike, model: Any = None, *, missing: Any = None, sheet: str | None = None,
     separator: str | None = None, header: int | bool | None = None, encoding: str | None = None,
 ) -> pd.DataFrame:  # fmt: skip
     """A CSV, TSV, Parquet or xlsx file as a DataFrame of text, indexed by each row's number in the file.

@@ -1,6 +1,7 @@
 """The words that stand for a missing cell in a table file."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -9,10 +10,11 @@ from ..model.variables import Variables
 from ..tabular.columns import match_columns
 
 
-def with_gaps(table: pd.DataFrame, missing: Iterable[str] | None, known: Variables | None) -> pd.DataFrame:
+def with_gaps(table: pd.DataFrame, missing: Any, known: Variables | None) -> pd.DataFrame:
     """The table without the words in `missing`, except where one is a state of its column's `known` variable."""
-    given = GAP_WORDS if missing is None else [missing] if isinstance(missing, str) else missing
-    words, found, table = {word.casefold() for word in given}, set(), table.copy(deep=False)
+    is_one = isinstance(missing, str) or not isinstance(missing, Iterable)
+    given = GAP_WORDS if missing is None else [missing] if is_one else missing
+    words, found, table = {str(word).casefold() for word in given}, set(), table.copy(deep=False)
     states = {name: known.states[at] for at, name in match_columns(known, table.columns).items()} if known else {}
     for name in table.select_dtypes(["string", "object"]):
         matcher = Matcher(states.get(name, ()))

@@ -176,3 +176,9 @@ def test_parquet_keeps_its_identifiers(tmp_path):
     assert b8.read_table(path)["index"].tolist() == ["ann", "bob"]
     pyarrow.parquet.write_table(pyarrow.table({"id": [2**60 + 1, None]}), path)
     assert b8.read_table(path)["id"].iloc[0] == 2**60 + 1
+
+
+@pytest.mark.parametrize("missing", [-999, [-999], "-999"])
+def test_a_number_can_mark_the_gaps(tmp_path, missing):
+    (path := tmp_path / "heights.csv").write_text("height,sex\n171,f\n-999,m\n165,f\n")
+    assert b8.read_table(path, missing=missing)["height"].isna().tolist() == [False, True, False]
