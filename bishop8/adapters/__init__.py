@@ -1,1 +1,1 @@
-"""pgmpy in and out. This is the only package that imports it."""
+"""pgmpy and scikit-learn, in and out. This is the only package that imports them."""

@@ -12,8 +12,7 @@ from ..model.checks import as_table
 from ..model.variables import Variables, checked_states, first_repeated
 from ..runtime.wording import listing
 from ..sequences.network import Conditional, DynamicNetwork, Role
-
-_ROW_TOLERANCE = 0.01 + 1e-5  # pgmpy's own
+from .importing import ROW_TOLERANCE
 
 
 def _listed(cpd: Any, axis: int) -> list[Hashable] | None:
@@ -43,7 +42,7 @@ def _conditional(model: Any, cpd: Any, known: Variables) -> Conditional:
                 f"{listing(listed or range(table.shape[axis]))}."
             )
         table = table.take([listed.index(state) for state in states], axis) if listed else table
-    if (error := np.abs(table.sum(axis=0) - 1).max()) > _ROW_TOLERANCE:
+    if (error := np.abs(table.sum(axis=0) - 1).max()) > ROW_TOLERANCE:
         raise ModelError(f"A row of {what} misses a sum of 1 by {error:.3g}.")
     # A row's error would be multiplied in at every step, so it is taken out. Parents are sorted, to compare slices.
     slots = [(known.index[parent], step - when) for parent, when in parents]

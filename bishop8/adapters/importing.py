@@ -23,7 +23,7 @@ from .documented import documentation_of
 from .structured_cpd import StructuredCPD
 
 # pgmpy's own check_model accepts this much. Such rows are used as they are, and never pruned.
-_ROW_TOLERANCE = 0.01 + 1e-5
+ROW_TOLERANCE = 0.01 + 1e-5
 
 
 def flatten(model: Any) -> FlatModel:
@@ -91,7 +91,7 @@ def _flatten_network(model: Any) -> FlatModel:
 
     flat = _flatten_factors(list(children), model.cpds, own_states, documentation_of(model))
     errors = flat.potentials.row_error
-    if np.count_nonzero(errors > _ROW_TOLERANCE):
+    if np.count_nonzero(errors > ROW_TOLERANCE):
         raise ModelError(f"A row of {flat.describe(int(errors.argmax()))} misses a sum of 1 by {errors.max():.3g}.")
     return flat
 

@@ -24,7 +24,6 @@ from ..inference.exact.tree import JoinTree
 from ..inference.messages.layout import Layout
 from ..inference.messages.run import Options, pass_messages
 from ..model.evidence import UNOBSERVED, Evidence, Likelihood, match_evidence, resolve
-from ..model.flat import Model
 from ..model.kinds import IS_FOLD, IS_TABLE
 from ..model.lowering import expanded, without_noisy_folds
 from ..results.posterior import Posterior
@@ -32,7 +31,7 @@ from ..runtime import memory
 from ..runtime.arrays import Floats
 from ..runtime.wording import listing
 from .exporting import discrete_factor
-from .importing import flatten
+from .models import flat_model
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)  # pgmpy warns about one of its own imports
@@ -47,7 +46,7 @@ class _Engine(Inference):
 
     def __init__(self, model: Any) -> None:
         # Inference.__init__ only adds check_model, which is quadratic and checks less than we do.
-        self._flat = model.flat() if isinstance(model, Model) else flatten(model)
+        self._flat = flat_model(model)
         self._known = self._flat.variables
         self.model = model
         self.variables = list(self._known.names)

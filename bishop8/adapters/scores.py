@@ -13,7 +13,7 @@ from ..model.flat import Model
 from ..tabular.columns import checked_table
 from ..tabular.weights import weight_columns
 from .exporting import export
-from .importing import flatten
+from .models import flat_model
 
 
 class BDe(BaseStructureScore):
@@ -39,7 +39,7 @@ class BDe(BaseStructureScore):
         # The base constructor would copy the table, and take its states from the rows seen.
         self.table, self.equivalent_sample_size, self.prior = table, equivalent_sample_size, prior
         self.pseudo_count, self.missing, self.weights = pseudo_count, missing, weights
-        network = None if prior is None else prior.flat() if isinstance(prior, Model) else flatten(prior)
+        network = None if prior is None else flat_model(prior)
         declared = None
         if network is not None:
             declared = {

@@ -19,12 +19,6 @@ if TYPE_CHECKING:
     from ..adapters.temporal import Temporal
 
 
-def read_gaussian(path: PathLike) -> "nx.DiGraph":
-    from ..adapters.gaussians import load
-
-    return load(path)
-
-
 def from_pgmpy(model: Any) -> FactorGraph:
     """A checked copy of a pgmpy Bayesian network, Markov network, factor graph or junction tree.
 

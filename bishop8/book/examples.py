@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..api.models import read_gaussian, to_pgmpy
+from ..api.models import to_pgmpy
 from ..errors import ModelError
 from ..formats.reading import read_graph
 from ..model.factor_graph import FactorGraph
@@ -39,7 +39,7 @@ def _known(name: str) -> str:
     if str(name).lower() not in names:
         hint = suggestion(name, names) if _shipped_networks() else _NO_NETWORKS
         raise ModelError(f"There is no example {name!r}.{hint} The examples are {', '.join(names)}.")
-    return name.lower()
+    return str(name).lower()
 
 
 def example_graph(name: str) -> FactorGraph:
@@ -60,4 +60,6 @@ def example(name: str) -> "nx.Graph | DiscreteFactor | FactorGraph | GaussianNet
     path = _shipped_networks().get(name := _known(name))
     if path is None:
         return BUILDERS[name][1]()
-    return to_pgmpy(read_graph(path)) if path.suffix == ".gz" else read_gaussian(path)
+    from ..adapters.gaussians import load
+
+    return to_pgmpy(read_graph(path)) if path.suffix == ".gz" else load(path)

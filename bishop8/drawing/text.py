@@ -32,6 +32,11 @@ def plain(value: object) -> Markup:
     return Markup("<BR/>".join(html.escape(line, quote=False).replace("\\", "\\\\") for line in lines))
 
 
+def escaped(value: object) -> str:
+    """Exactly as typed, in a page of HTML."""
+    return html.escape(printable(value))
+
+
 def rounded(share: float, decimals: int = 3, whole: int = 1) -> str:
     """A share of `whole` with at least two significant digits, and never a zero or a whole that is not so."""
     value, step = share * whole, 10.0**-decimals

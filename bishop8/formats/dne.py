@@ -30,7 +30,7 @@ _NETWORK = re.compile(r"bnet\s++([^\s()]++)")
 _NODE = re.compile(r"(?P<is_class>define\s++)?node\s++(?P<name>[^\s(),=]++)\s*+(?:\((?P<classes>[^()]*+)\))?")
 _OTHER = re.compile(r"(?:define\s++)?(?!node\b|bnet\b)(\w++)\s++\w++\s*+(?:\([^()]*+\))?")
 _LOOSE_END = re.compile(r"param\s++\w")  # a block that stands for the parent of a disconnected link
-_IMPOSSIBLE, _UNDEFINED = "@imposs", ("@undef", "*")
+_NO_ENTRY = "@imposs", "@undef", "*"  # impossible, or undefined
 _READ = {
     "kind", "discrete", "chance", "states", "numstates", "statetitles", "levels", "parents", "probs", "functable",
     "title", "comment", "evidence", "value", "likelihood", "delays", "equation",
@@ -185,7 +185,7 @@ def _certain(node: Node, positions: list[int]) -> Floats:
 
 
 def _position(node: Node, word: str) -> int:
-    if word in (_IMPOSSIBLE, *_UNDEFINED):
+    if word in _NO_ENTRY:
         return -1
     if (at := node.position(word)) is None:
         raise node.error("functable", f"{node.name!r} has no state {word[:40]!r}; it has {listing(node.states)}.")
@@ -213,14 +213,14 @@ def _entries(node: Node, word: str) -> list[str]:
     if word[0] == "#":
         at = _position(node, word)
         return ["0"] * at + ["1"] + ["0"] * (len(node.states) - at - 1)
-    return ["0" if word in (_IMPOSSIBLE, *_UNDEFINED) else word]
+    return ["0" if word in _NO_ENTRY else word]
 
 
 def _add_utility(builder: NetworkBuilder, node: Node, parents: list[str], carried: Mapping[str, str]) -> None:
     at = node.at("functable")
     words = _function(node, math.prod(builder.utility_shape(at, node.name, parents)))
-    is_empty = np.array([word in (_IMPOSSIBLE, *_UNDEFINED) for word in words])
-    spelled = dict.fromkeys((_IMPOSSIBLE, *_UNDEFINED), "0")
+    is_empty = np.array([word in _NO_ENTRY for word in words])
+    spelled = dict.fromkeys(_NO_ENTRY, "0")
     if not node.is_continuous and node.values:  # then an entry may be a state, which stands for its level
         spelled |= {word: str(node.values[position]) for word, position in node.positions.items()}
     values = builder.numbers(at, node.name, [spelled.get(word, word) for word in words], len(words))

@@ -1,6 +1,5 @@
 """One message as HTML: its equation with the run's own names, what went into it, and its numbers."""
 
-import html
 import math
 import re
 from collections.abc import Hashable, Iterable, Sequence
@@ -14,18 +13,14 @@ from ...model.evidence import UNOBSERVED
 from ...results.maximum import MostProbable
 from ...results.posterior import Posterior
 from ...results.trace import Clique, Message, Trace
-from ...runtime.wording import exponential, printable
+from ...runtime.wording import exponential
 from ..answers import is_from_factor, run_of, total_of
 from ..scene import MOST_NODES, Scene
 from ..structures import Drafter, factor_key, is_made_up
-from ..text import Markup, rounded
+from ..text import Markup, escaped, rounded
 
 _MOST_COLUMNS, _MOST_NAMES, _MOST_TERMS, _MOST_TABLES = 8, 8, 4, 4
 _TIMES = " \N{MULTIPLICATION SIGN} "
-
-
-def escaped(value: object) -> str:
-    return html.escape(printable(value))
 
 
 def as_html(markup: Markup) -> str:

@@ -9,6 +9,7 @@ from ...errors import FormatError
 from ...formats.output import replacing
 from ...results.explanation import Explanation
 from ...results.sensitivity import Interval, Sensitivity
+from ..text import escaped
 from . import sections
 
 if TYPE_CHECKING:
@@ -44,13 +45,13 @@ class Report:
         }
         body = "\n".join(f"<section><h2>{heading}</h2>{part}</section>" for heading, part in parts.items())
         return sections.asset("report.html").format(
-            style=sections.asset("report.css"), title=sections.escaped(self.title), body=body
+            style=sections.asset("report.css"), title=escaped(self.title), body=body
         )
 
     @property
     def html(self) -> str:
         """A whole document, which needs no other file and runs no script."""
-        return sections.asset("page.html").format(title=sections.escaped(self.title), report=self._repr_html_())
+        return sections.asset("page.html").format(title=escaped(self.title), report=self._repr_html_())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the .html file, whole or not at all."""

@@ -1,6 +1,5 @@
 """The parts of a report. Each is a piece of HTML with no script and no ids, styled by `report.css` inside `.report`."""
 
-import html
 import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
@@ -10,22 +9,18 @@ from ...model.evidence import UNOBSERVED
 from ...results.claim import Claim, number, percent
 from ...results.explanation import Explanation
 from ...results.sensitivity import Interval, Sensitivity
-from ...runtime.wording import printable
 from .. import charts, sheet
 from ..influence import influence
 from ..panel import Panel, lay_out
 from ..scene import NOTHING
 from ..structures import Drafter
+from ..text import escaped
 
 _MOST_ROWS, _MOST_STATES = 8, 12
 
 
 def asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
-
-
-def escaped(text: object) -> str:
-    return html.escape(printable(text))
 
 
 def _paragraph(text: str, kind: str = "plain") -> str:
