@@ -1,12 +1,12 @@
 """`Figure`: what `draw` returns."""
 
 import math
-import os
 from collections.abc import Hashable
 from numbers import Real
 from pathlib import Path
 
 from ..errors import FormatError
+from ..formats.files import PathLike, as_path
 from ..formats.output import replacing
 from . import sheet, tikz
 from .engine import POINTS_PER_INCH
@@ -78,14 +78,14 @@ class Figure:
     def _repr_svg_(self) -> str:
         return self.svg
 
-    def save(self, path: str | os.PathLike[str], dpi: float = 150) -> None:
+    def save(self, path: PathLike, dpi: float = 150) -> None:
         """Write the file, whole or not at all, in the format of its extension: .svg, .pdf, .png, .dot or .tex.
 
         A .tex file is a TikZ picture to edit and to \\input.
 
         The figure of a trace can also be .html: one file that steps through the messages, with no server.
         """
-        target = Path(path)
+        target = as_path(path)
         content = self.render(format_of(target, self.replay is not None), dpi)
         with replacing(target) as temporary:
             temporary.write_bytes(content)

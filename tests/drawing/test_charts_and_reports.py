@@ -94,3 +94,10 @@ def test_names_stay_text():
     assert report.html.count("</style>") == 2
     assert name in html.unescape(report.html)
     assert "\x1b" not in f"{report.explanation}{report.sensitivity}"
+
+
+def test_saving_to_what_is_no_path_is_a_format_error():
+    gauge = b8.book.fuel_gauge()
+    for subject in b8.draw(gauge), b8.report(gauge, {"G": 0}, "F"):
+        with pytest.raises(b8.FormatError, match="Expected the path of a file"):
+            subject.save(None)

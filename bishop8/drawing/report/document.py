@@ -1,11 +1,11 @@
 """`Report`."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...errors import FormatError
+from ...formats.files import PathLike, as_path
 from ...formats.output import replacing
 from ...results.explanation import Explanation
 from ...results.sensitivity import Interval, Sensitivity
@@ -53,9 +53,9 @@ class Report:
         """A whole document, which needs no other file and runs no script."""
         return sections.asset("page.html").format(title=escaped(self.title), report=self._repr_html_())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the .html file, whole or not at all."""
-        require_html(target := Path(path))
+        require_html(target := as_path(path))
         content = self.html.encode()
         with replacing(target) as temporary:
             temporary.write_bytes(content)
