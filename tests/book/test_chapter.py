@@ -216,3 +216,15 @@ def test_the_product_rule_splits_a_table_in_any_order(order):
 def test_info_does_not_count_a_logarithm_of_zero_as_a_zero(command):
     assert "62, 0% of them zero" in command("info", "figure_8_31").stdout  # its unary logarithms are all 0
     assert "16, 50% of them zero" in command("info", "moussouris").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("markov_chain", [1]), ("markov_chain", [2.5]), ("undirected_chain", [1]), ("undirected_chain", [3, 0]),
+        ("naive_bayes", [0]), ("hidden_markov_model", [0]), ("four_cycle", [0.5, [1]]), ("gaussian_chain", [[1]]),
+    ],
+)  # fmt: skip
+def test_a_model_of_an_impossible_size_is_refused_and_not_left_empty(name, arguments):
+    with pytest.raises(b8.ModelError, match=r"must be a whole number|needs a (field|bias)"):
+        getattr(b8.book, name)(*arguments)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...api.models import to_pgmpy
 from ...inference.gaussian.network import GaussianNetwork
+from ...model.checks import whole_number
 from ...model.factor_graph import FactorGraph
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def seeded_network(links: Iterable[Sequence[str]], states: int = 2) -> FactorGra
 
 
 def seeded_field(cliques: Iterable[Sequence[str]], states: int = 2) -> FactorGraph:
-    graph, rng = FactorGraph(), np.random.default_rng(8)
+    graph, rng, states = FactorGraph(), np.random.default_rng(8), whole_number(states, "states", 1)
     for clique in cliques:
         table = rng.uniform(1, 2, (states,) * len(clique))
         table[np.diag_indices(states, len(clique))] *= 3
@@ -75,5 +76,5 @@ def joint_table(names: Sequence[str], values: Any) -> FactorGraph:
     return graph
 
 
-def numbered(letter: str, count: int) -> list[str]:
-    return [f"{letter}{n}" for n in range(1, count + 1)]
+def numbered(letter: str, count: int, least: int = 0) -> list[str]:
+    return [f"{letter}{n}" for n in range(1, whole_number(count, f"The number of nodes {letter}", least) + 1)]

@@ -7,6 +7,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from ...errors import ModelError
 from ...inference.gaussian.network import GaussianNetwork
 from ...model.factor_graph import FactorGraph
 from ...model.structured import Logistic, NoisyOr
@@ -85,7 +86,7 @@ def markov_chain(length: int = 4, states: int = 2) -> FactorGraph:
     >>> b8.count_parameters(markov_chain(length=10, states=3))
     56
     """
-    return seeded_network(pairwise(numbered("x", length)), states)
+    return seeded_network(pairwise(numbered("x", length, least=2)), states)
 
 
 @own_model
@@ -144,6 +145,8 @@ def gaussian_chain(
     >>> b8.gaussian(gaussian_chain()).mean.round(2).tolist()
     [1.0, 2.8, -1.2]
     """
+    if not len(biases) == len(variances) == len(weights) + 1:
+        raise ModelError("The chain needs a bias and a variance for each node, and a weight for each link.")
     network, names = GaussianNetwork(), numbered("x", len(biases))
     parents = [{}, *({name: weight} for name, weight in zip(names[:-1], weights, strict=True))]
     for node in zip(names, parents, biases, variances, strict=True):
@@ -246,7 +249,7 @@ def naive_bayes(features: int = 3) -> FactorGraph:
     >>> b8.formula(naive_bayes(2))
     'p(z) p(x1|z) p(x2|z)'
     """
-    return seeded_network(("z", name) for name in numbered("x", features))
+    return seeded_network(("z", name) for name in numbered("x", features, least=1))
 
 
 @pgmpy_model
@@ -312,7 +315,7 @@ def hidden_markov_model(length: int = 4, states: int = 2) -> FactorGraph:
     >>> b8.formula(hidden_markov_model(2))
     'p(z1) p(x1|z1) p(z2|z1) p(x2|z2)'
     """
-    hidden = numbered("z", length)
+    hidden = numbered("z", length, least=1)
     return seeded_network([*pairwise(hidden), *zip(hidden, numbered("x", length), strict=True)], states)
 
 

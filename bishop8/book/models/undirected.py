@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ...errors import ModelError
 from ...model.factor_graph import FactorGraph
 from .building import links_in, numbered, own_model, pgmpy_model, seeded_field
 
@@ -69,7 +70,7 @@ def undirected_chain(length: int = 5, states: int = 2) -> FactorGraph:
     >>> b8.formula(undirected_chain(4))
     '(1/Z) f(x1,x2) f(x2,x3) f(x3,x4)'
     """
-    return seeded_field(pairwise(numbered("x", length)), states)
+    return seeded_field(pairwise(numbered("x", length, least=2)), states)
 
 
 @own_model
@@ -110,6 +111,8 @@ def four_cycle(coupling: float = 0.5, fields: Sequence[float] = (0.3, -0.2, 0.1,
     >>> round(float(b8.infer(four_cycle())["x1"][1]), 3), round(float(b8.loopy_bp(four_cycle())["x1"][1]), 3)
     (0.615, 0.625)
     """
+    if len(fields) != 4:
+        raise ModelError(f"The cycle needs a field for each of its four spins, not {len(fields)}.")
     graph, spins, names = FactorGraph(), np.array([-1, 1]), numbered("x", 4)
     for name, field in zip(names, fields, strict=True):
         graph.add_variable(name, [-1, 1])
