@@ -47,6 +47,8 @@ def flatten(model: Any) -> FlatModel:
     hint = " Load a file with read(path), or an example with example(name)." if isinstance(model, str) else ""
     if "Gaussian" in type(model).__name__:
         hint = " For a Gaussian model use infer, most_probable, sum_product or gaussian."
+    if type(model).__name__ == "Gaussian":
+        hint = " For a joint Gaussian use its own methods, such as condition, or make a network with to_directed."
     if type(model).__name__ in ("DynamicBayesianNetwork", "Temporal"):
         hint = " For a dynamic network use the methods of Temporal(model), or its unroll(steps)."
     raise ModelError(

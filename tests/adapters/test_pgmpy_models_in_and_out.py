@@ -150,3 +150,8 @@ def test_unnamed_states_go_by_position(step):
 def test_a_discrete_engine_names_a_gaussian_network():
     with pytest.raises(b8.ModelError, match="got a LinearGaussianBayesianNetwork"):
         b8.prepare(LinearGaussianBayesianNetwork())
+
+
+def test_infer_does_not_send_a_joint_gaussian_back_to_infer():
+    with pytest.raises(b8.ModelError, match="such as condition, or make a network with to_directed"):
+        b8.infer(b8.gaussian(b8.book.gaussian_chain()))
