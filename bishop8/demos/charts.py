@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..drawing.charts import round_numbers
+
 LEFT, RIGHT, TOP, BOTTOM = 70, 366, 12, 138
 
 
@@ -18,13 +20,10 @@ class Line:
 
 
 def _ticks(values: Sequence[float]) -> list[float]:
-    """A few round numbers that span the values."""
     least, most = min(values), max(values)
-    rough = (most - least) / 3 if most - least > 1e-9 else 1.0
-    power = 10.0 ** math.floor(math.log10(rough))
-    gap = next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= rough * 0.8)
-    first = math.floor(least / gap + 1e-9)
-    return [gap * at for at in range(first, max(math.ceil(most / gap - 1e-9), first + 1) + 1)]
+    if most - least > 1e-9:
+        return round_numbers(least, most, 3.75)
+    return [first := math.floor(least + 1e-9), first + 1]
 
 
 class Chart:

@@ -107,12 +107,10 @@ def _span(one: float, other: float) -> str:
     return " to ".join(dict.fromkeys(map(percent, sorted((one, other)))))
 
 
-def _ticks(low: float, high: float) -> list[float]:
-    """A few round numbers that cover a range."""
-    if high - low <= max(1e-10 * high, 1e-300):
-        low, high = max(low - 0.01, 0), min(high + 0.01, 1)
-    unit = 10.0 ** math.floor(math.log10((high - low) / 5))
-    step = next(unit * size for size in (1, 2, 5, 10, 20) if high - low <= 5 * unit * size)
+def round_numbers(low: float, high: float, steps: float) -> list[float]:
+    """Ticks that cover a range, as close as they can be if it is to be no longer than `steps` of their gaps."""
+    unit = 10.0 ** math.floor(math.log10((high - low) / steps))
+    step = next(unit * size for size in (1, 2, 5, 10, 20) if high - low <= steps * unit * size)
     return [step * at for at in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
 
 
@@ -124,7 +122,10 @@ def _text(words: str, letters: int = _LETTERS) -> tuple[Markup, int]:
 def chart_panel(chart: Chart, title: Markup | None = None, caption: Markup | None = None) -> Panel:
     """Labels to the left, bars on an axis of percentages, and notes to the right."""
     ends = [end for row in chart.rows for bar in row.bars for end in bar[:2]]
-    ticks, panel = _ticks(min(ends), max(ends)), Panel()
+    low, high = min(ends), max(ends)
+    if high - low <= max(1e-10 * high, 1e-300):
+        low, high = max(low - 0.01, 0), min(high + 0.01, 1)
+    ticks, panel = round_numbers(low, high, 5), Panel()
     marks = [_text(f"{100 * tick:.13g}%") for tick in ticks]
     texts = [(_text(row.label), _text(row.note)) for row in chart.rows]
     sizes = engine.measure([*marks, *(text for pair in texts for text in pair)])
