@@ -26,6 +26,10 @@ from ..results.gaussian_trace import GaussianTrace
 from ..results.trace import Trace
 
 
+def _has_entries(given: Any) -> bool:
+    return len(given) > 0 if isinstance(given, Sized) else given is not None
+
+
 def draw(
     subject: Any, evidence: Evidence | None = None, *, only: Any = None, factors: bool | None = None,
     step: int | None = None, trellis: bool = False, on_graph: bool = False, observed: Any = None, highlight: Any = None,
@@ -60,11 +64,10 @@ def draw(
         subject = [draw(subject.noisy, caption="noisy"), draw(subject.image, caption=restored)]
     chart = None if on_graph else chart_of(subject)
     is_over_time = not chart and isinstance(subject, pd.DataFrame)
-    if chart or is_over_time or isinstance(subject, list | tuple):
-        of_one = (evidence, only, factors, step, observed, highlight)
-        is_dressed = any(each is not None for each in of_one) or any(
-            (trellis, on_graph, plates, outlines, messages, positions, labels, kinds)
-        )
+    by_node = (plates, outlines, messages, positions, labels, kinds)
+    is_dressed = any(each is not None for each in (evidence, only, factors, step, observed, highlight)) or (
+        trellis or on_graph or any(map(_has_entries, by_node))
+    )
     if chart or is_over_time:
         if is_dressed:
             raise ModelError("A chart takes only a title and a caption. The rest is for graphs.")
@@ -91,7 +94,7 @@ def draw(
         scene = Scene({"image": Node(NOTHING, "box", position=(0, 0), picture=grey)})
     else:
         only = list(only) if isinstance(only, Iterator) else only  # it is read more than once
-        keeps_layout = not any(isinstance(each, Sized) and len(each) for each in (positions, plates, outlines))
+        keeps_layout = not any(map(_has_entries, (positions, plates, outlines)))
         maker = SceneMaker(Drafter(typeset), only, factors, step, trellis, on_graph, keeps_layout)
         scene = maker.scene(subject, evidence)
     dressing.dress_nodes(scene, observed, highlight, positions, labels, kinds)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
 from pgmpy.base import PDAG
@@ -60,3 +61,8 @@ def test_drawing_writes_nothing_to_standard_error_and_leaves_it_open():
         "os.write(2, b'mine')"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b"mine"
+
+
+def test_positions_as_an_array_are_refused_for_a_list_too():
+    with pytest.raises(b8.ModelError, match="A list takes"):
+        b8.draw([nx.path_graph(2)], positions=np.eye(2))
