@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from ..decisions.strategy import Strategy
 from ..drawing import answers, authored, decisions, theme
@@ -19,6 +20,7 @@ from ..graphs.names import nodes_in
 from ..graphs.paths import Separation
 from ..graphs.undirected import moral_graph
 from ..inference.exact.plan import Plan
+from ..inference.gaussian import queries
 from ..inference.gaussian.joint import Gaussian
 from ..inference.gaussian.marginals import GaussianMarginals
 from ..inference.gaussian.network import GaussianNetwork
@@ -111,11 +113,11 @@ class SceneMaker:
 
     def _given(self, model: Any, evidence: Evidence) -> Scene:
         if isinstance(model, Model | GaussianNetwork | nx.Graph) and is_gaussian(model):
-            scene, given = self._whole(model), Gaussian.of_network(gaussian_network(model)).condition(evidence)
-            answers.show_moments(scene, given, [name for name in scene.nodes if name not in evidence])
-            for name, node in scene.nodes.items():
-                if name in evidence:
-                    node.observed, node.table = True, theme.row(f"= {evidence[name]}")
+            scene, network = self._whole(model), gaussian_network(model)
+            seen = [name for name, value in network.observations(evidence).items() if not np.isnan(value).any()]
+            answers.show_moments(scene, queries.infer(network, evidence), list(network.nodes))
+            for name in seen:
+                scene.nodes[name].observed, scene.nodes[name].table = True, theme.row(f"= {evidence[name]}")
             return scene
         if not has_tables(model):
             raise ModelError("Evidence needs a model with numbers. To shade nodes, use observed=.")

@@ -66,3 +66,11 @@ def test_drawing_writes_nothing_to_standard_error_and_leaves_it_open():
 def test_positions_as_an_array_are_refused_for_a_list_too():
     with pytest.raises(b8.ModelError, match="A list takes"):
         b8.draw([nx.path_graph(2)], positions=np.eye(2))
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_gap_in_gaussian_evidence_is_not_drawn_as_observed(gap):
+    chain = b8.book.gaussian_chain()
+    figure = b8.draw(chain, {"x1": gap, "x2": 2.8})
+    assert figure.dot == b8.draw(chain, {"x2": 2.8}).dot
+    assert f"1 ± {(1 + 0.8**2 / 0.5) ** -0.5:.3g}" in figure.dot
