@@ -71,6 +71,8 @@ class StructuredCPD(TabularCPD):
 def structured_cpd(structure: Any, child: Hashable, parents: Any, state_names: Mapping[Any, Any]) -> StructuredCPD:
     if not (isinstance(structure, Structure) and structure.is_conditional):
         raise ModelError(f"Only a NoisyOr, NoisyMax or Logistic is a conditional, not {structure!r}.")
+    if not isinstance(state_names, Mapping):
+        raise ModelError(f"state_names is {{variable: its states}}, not {state_names!r}.")
     scope = [*as_names(parents, state_names), child]
     check_hashable(scope)
     if len(set(scope)) < len(scope):

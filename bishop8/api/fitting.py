@@ -51,6 +51,8 @@ def fit(
         return fit_gaussian(graph, table, weights=weights)
     if method not in ("mean", "ml"):
         raise ModelError(f"The method is 'mean' or 'ml', not {method!r}.")
+    if not isinstance(states, Mapping | None):
+        raise ModelError(f"states is {{variable: its states}}, not {states!r}.")
     dag, model = plain_dag(graph) or dag_of(graph), flat_model(graph) if has_tables(graph) else None
     declared = {} if model is None else dict(zip(model.variables.names, model.variables.states, strict=True))
     given = {node_in(dag, name): checked_states(name, own) for name, own in (states or {}).items()}

@@ -155,3 +155,10 @@ def test_a_discrete_engine_names_a_gaussian_network():
 def test_infer_does_not_send_a_joint_gaussian_back_to_infer():
     with pytest.raises(b8.ModelError, match="such as condition, or make a network with to_directed"):
         b8.infer(b8.gaussian(b8.book.gaussian_chain()))
+
+
+def test_states_are_given_by_variable_and_not_as_a_list():
+    with pytest.raises(b8.ModelError, match=r"states is \{variable"):
+        b8.fit([("B", "G")], b8.sample(b8.book.fuel_gauge(), 5, seed=0), states=[0, 1])
+    with pytest.raises(b8.ModelError, match=r"state_names is \{variable"):
+        b8.to_cpd(b8.NoisyOr([0.5]), "y", ["x"], ["n", "y"])
