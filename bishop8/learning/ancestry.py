@@ -13,7 +13,7 @@ Parents = tuple[int, ...]
 
 
 class NodeLists(NamedTuple):
-    """Some nodes for each node: the first `lengths[node]` of `members[node]`."""
+    """Some nodes for each node: the first `lengths[node]` of `members[:, node]`, so that short lists lie close."""
 
     lengths: Integers
     members: Integers
@@ -22,8 +22,8 @@ class NodeLists(NamedTuple):
     def empty(cls, count: int) -> "NodeLists":
         return cls(np.zeros(count, np.int64), np.empty((count, count), np.int32))
 
-    def put(self, node: int, members: Sequence[int] | Integers) -> None:
-        self.lengths[node], self.members[node, : len(members)] = len(members), members
+    def put(self, node: int, members: Sequence[int]) -> None:
+        self.lengths[node], self.members[: len(members), node] = len(members), members
 
 
 @kernel
@@ -32,14 +32,14 @@ def _find_descendants(parents: NodeLists, below: Integers, waiting: Integers, re
     count, end = len(below), 0
     for child in range(count):
         for at in range(parents.lengths[child]):
-            waiting[parents.members[child, at]] += 1
+            waiting[parents.members[at, child]] += 1
     for node in range(count):
         ready[end] = node
         end += waiting[node] == 0
     for done in range(count):
         child = ready[done]
         for at in range(parents.lengths[child]):
-            parent = parents.members[child, at]
+            parent = parents.members[at, child]
             for word in range(unsigned(below.shape[1])):
                 below[parent, word] |= below[child, word]
             below[parent, child >> 6] |= 1 << (child & 63)

@@ -1,57 +1,34 @@
 """The counts of every variable's states in each cell of a table over some others, from one pass over the rows."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy import uint64 as unsigned
 
 from ..model.variables import Variables
 from ..runtime import memory
 from ..runtime.arrays import Floats, Integers
 from ..runtime.compiling import helper, kernel
+from ..runtime.packs import part
+from .bits import MOST_ROWS, WORD, WORDS_AT_ONCE, add_rows, bit_of
 from .data import Rows
 
 _WORTH_CHECKING = 1 << 26
 _ROWS_PER_CALL = (1 << 16) - 1  # so that a tally fits 16 bits
 # The most bytes spent on counting rows the quick way. Further rows are counted a cell at a time.
 _INDICATOR_BYTES = 1 << 24
-_WORD, _MOST_IN_BYTE = 64, 255
 _ROWS_SAMPLED = 128
 
 
-@intrinsic
-def _add_bits(_typing: Any, tallies: Any, bits: Any, places: Any) -> Any:
-    """Add bit i of each word in `bits[places]` to `tallies[i]`, for up to 255 words of contiguous arrays.
+class _Block(NamedTuple):
+    """Some rows with one bit for each state, and each state's count in them all.
 
-    The 64 sums stay in one vector of bytes, for which numba has no notation.
+    `bits` comes in strips, each of which has a few `words` of every row and so stays in the cache.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        out, words, chosen = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-        flags, narrow, wide = (ir.VectorType(ir.IntType(size), _WORD) for size in (1, 8, tallies.dtype.bitwidth))
-        sums = cgutils.alloca_once_value(builder, narrow(None))
-        with cgutils.for_range(builder, chosen.nitems) as loop:
-            word = builder.load(builder.gep(words.data, [builder.load(builder.gep(chosen.data, [loop.index]))]))
-            builder.store(builder.add(builder.load(sums), builder.zext(builder.bitcast(word, flags), narrow)), sums)
-        address = builder.bitcast(out.data, wide.as_pointer())
-        added = builder.add(builder.load(address, align=1), builder.zext(builder.load(sums), wide))
-        builder.store(added, address, align=1)
-
-    return types.void(tallies, bits, places), generate
-
-
-class _Block(NamedTuple):
-    """Some rows, each as `words` words of `bits` with one bit for each state; and each state's count in them all."""
-
     first_row: int
+    rows: int
     words: int
     bits: Integers
     totals: Integers
@@ -61,9 +38,10 @@ class _Block(NamedTuple):
 def _set_indicators(codes: Integers, state_start: Integers, block: _Block) -> None:
     for variable in range(len(codes)):
         first, column = state_start[variable], codes[variable, block.first_row :]
-        for row in range(len(block.bits) // block.words):
+        for row in range(block.rows):
             state = first + column[unsigned(row)]
-            block.bits[unsigned(row * block.words + (state >> 6))] |= 1 << (state & 63)
+            strip, word = divmod(state // WORD, WORDS_AT_ONCE)
+            block.bits[unsigned(strip), unsigned(row * block.words + word)] |= bit_of(state)
             block.totals[unsigned(state)] += 1
 
 
@@ -96,23 +74,26 @@ def _count_by_cell(
     cells: Integers, block: _Block, first_word: int, ends: Integers, scratch: Integers, tallies: Integers
 ) -> None:
     """Adding whole rows of indicators counts every other variable at once. A common cell gets what the rest leave."""
-    places, width, start = scratch[1], unsigned(tallies.shape[1]), 0
+    places, word, end_word = scratch[1], first_word, first_word + tallies.shape[1] // WORD
     common = _sort_by_cell(cells, block.words, ends, scratch[0], places)
-    rest, totals = tallies[common], block.totals[_WORD * first_word :]
-    for state in range(width):
-        rest[state] = totals[state]
-    for cell in range(len(tallies)):
-        if cell != common:
-            own, end = tallies[cell], ends[cell]
-            for state in range(width):
-                own[state] = 0
-            for first in range(start, end, _MOST_IN_BYTE):
-                some = places[first : first + _MOST_IN_BYTE if first + _MOST_IN_BYTE < end else end]
-                for word in range(len(own) // _WORD):
-                    _add_bits(own[_WORD * word :], block.bits[first_word + word :], some)
-            for state in range(width):
-                rest[state] -= own[state]
-            start = end
+    while word < end_word:
+        strip, skipped = divmod(word, WORDS_AT_ONCE)
+        words = WORDS_AT_ONCE - skipped if word + WORDS_AT_ONCE - skipped < end_word else end_word - word
+        bits, column, width, start = block.bits[strip, skipped:], WORD * (word - first_word), WORD * words, 0
+        rest, totals = part(tallies[common], column, width), part(block.totals, WORD * word, width)
+        for state in range(unsigned(width)):
+            rest[state] = totals[state]
+        for cell in range(len(tallies)):
+            if cell != common:
+                own, end = part(tallies[cell], column, width), ends[cell]
+                for state in range(unsigned(width)):
+                    own[state] = 0
+                for first in range(start, end, MOST_ROWS):
+                    add_rows(own, bits, part(places, first, MOST_ROWS if first + MOST_ROWS < end else end - first))
+                for state in range(unsigned(width)):
+                    rest[state] -= own[state]
+                start = end
+        word += words
 
 
 @kernel
@@ -158,31 +139,35 @@ class Counter:
 
     def __init__(self, known: Variables, rows: Rows) -> None:
         self._codes, weights = np.ascontiguousarray(rows.codes), rows.weights
-        self._lengths, self._start = known.cardinalities.tolist(), known.state_start.tolist()
+        self.lengths, self._start = known.cardinalities.tolist(), known.state_start.tolist()
         is_even = weights is None or not len(weights) or weights.min() == weights.max()
         self._weights = None if is_even else weights
         self.scale = float(weights[0]) if is_even and weights is not None and len(weights) else 1.0
-        words = -(-self._start[-1] // _WORD)
-        self._quick_rows = min(self._codes.shape[1], _INDICATOR_BYTES // (8 * words)) if is_even else 0
+        all_words = -(-self._start[-1] // WORD)
+        words, strips = min(all_words, WORDS_AT_ONCE), -(-all_words // WORDS_AT_ONCE)
+        self._quick_rows = min(self._codes.shape[1], _INDICATOR_BYTES // (8 * words * strips)) if is_even else 0
         self._blocks = []
+        # A table's cells are renumbered once they outnumber the rows, so one more variable is all that must fit.
+        self._cell_type = np.int32 if (self._codes.shape[1] + 1) * max(self.lengths) < 1 << 31 else np.int64
         for row in range(0, self._quick_rows, _ROWS_PER_CALL):
-            bits = np.zeros(words * min(_ROWS_PER_CALL, self._quick_rows - row), np.int64)
-            self._blocks.append(_Block(row, words, bits, np.zeros(_WORD * words, np.uint16)))
+            count = min(_ROWS_PER_CALL, self._quick_rows - row)
+            bits = np.zeros((strips, words * count + WORDS_AT_ONCE), np.int64)  # `add_rows` may read past the last row
+            self._blocks.append(_Block(row, count, words, bits, np.zeros(WORD * all_words, np.uint16)))
             _set_indicators(self._codes, known.state_start, self._blocks[-1])
 
     def cell_count(self, variables: tuple[int, ...]) -> int:
-        return math.prod(map(self._lengths.__getitem__, variables))
+        return math.prod(map(self.lengths.__getitem__, variables))
 
     def _cells(self, variables: tuple[int, ...], rows: slice) -> tuple[Integers, int]:
         """Some rows' cells in a table over the variables, and the number of cells."""
         codes = self._codes[:, rows]
-        cells, cell_count = np.zeros(codes.shape[1], np.int64), 1
+        cells, cell_count = np.zeros(codes.shape[1], self._cell_type), 1
         for variable in variables:
-            _extend_cells(cells, self._lengths[variable], codes[variable])
-            cell_count *= self._lengths[variable]
+            _extend_cells(cells, self.lengths[variable], codes[variable])
+            cell_count *= self.lengths[variable]
             # Where most cells are empty, only those that are not get a number.
             if cell_count > 100 * self._codes.shape[1]:
-                distinct, cells = np.unique(cells, return_inverse=True)
+                distinct, cells[:] = np.unique(cells, return_inverse=True)
                 cell_count = max(len(distinct), 1)
             elif cell_count > self._codes.shape[1]:
                 cell_count = _renumber(cells, 1, np.zeros(cell_count, np.int32))[0] + 1
@@ -191,8 +176,8 @@ class Counter:
     def counts(self, variables: tuple[int, ...], first: int, end: int) -> Counts:
         """The counts of the variables from `first` to before `end`, in the cells of a table over `variables`."""
         cell_count, row_count = self.cell_count(variables), self._codes.shape[1]
-        first_word, first_state = divmod(self._start[first], _WORD)
-        width = _WORD * (-(-self._start[end] // _WORD) - first_word)
+        first_word, first_state = divmod(self._start[first], WORD)
+        width = WORD * (-(-self._start[end] // WORD) - first_word)
         is_one_block = len(self._blocks) == 1 and self._quick_rows == row_count
         whole, lone_rows, first_cell = None, 0, 0
         if is_one_block or cell_count > row_count:  # only renumbering needs the cells of all rows at once
@@ -207,7 +192,7 @@ class Counter:
             return self._cells(variables, rows)[0] if whole is None else whole[rows]
 
         def tallied(block: _Block) -> Integers:
-            own = cells(slice(block.first_row, block.first_row + len(block.bits) // block.words))
+            own = cells(slice(block.first_row, block.first_row + block.rows))
             tallies, scratch = np.empty((cell_count, width), np.uint16), np.empty((2, len(own)), np.int32)
             _count_by_cell(own, block, first_word, np.zeros(cell_count, np.int32), scratch, tallies)
             return tallies
@@ -222,5 +207,5 @@ class Counter:
             own = cells(rows)
             weights = np.ones(len(own)) if self._weights is None else self._weights[rows]
             for column, start in zip(self._codes[first:end, rows], self._start[first:end], strict=True):
-                _count_weighted(own, column, weights, start - _WORD * first_word, counts)
+                _count_weighted(own, column, weights, start - WORD * first_word, counts)
         return Counts(counts, first_state)

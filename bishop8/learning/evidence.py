@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from functools import lru_cache, partial, reduce
 from numbers import Real
 from operator import truediv
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy import uint64 as unsigned
@@ -23,10 +24,10 @@ from ..model.tables import aligned
 from ..model.variables import Variables
 from ..runtime.arrays import Flags, Floats, Integers
 from ..runtime.compiling import helper, kernel, rarely
-from .counting import Counter
+from .counting import Counter, Counts
 from .data import Data, Rows, cell_keys
 
-_TERMS_PER_PRIOR, _MOST_PRIORS = 1 << 12, 128
+_TERMS_PER_PRIOR, _MOST_PRIORS = 1 << 14, 128
 _BYTES_KEPT, _BYTES_PER_ENTRY = 1 << 26, 350  # of the terms already found, and Python's own for each set
 _SMALL_TABLE = 1 << 14
 
@@ -131,28 +132,40 @@ class FamilyScores:
         return self._term(sorted([child, *parents]), 1) - self._term(sorted(parents), child_states)
 
 
+class _CellPriors(NamedTuple):
+    """For each kind of variable: a cell's prior, its logarithm, and each whole count's term, NaN until first needed.
+
+    The last term stays NaN, and stands for all the counts that are not kept.
+    """
+
+    priors: Floats
+    logs: Floats
+    known: Floats
+
+
 @kernel
 def _terms_from_counts(
-    counts: Floats, first_state: int, scale: float, priors: Floats, kinds: Integers, owners: Integers, known: Floats,
-    singles: Integers, terms: Floats,
-) -> None:  # fmt: skip
-    """Add each state's cells to the term of its owner. Counts of one are many, and are only tallied in `singles`.
-
-    `known[kinds[state], count]` keeps the term of a whole count under `priors[kind]`. It is NaN until first needed.
-    """
-    for cell in range(unsigned(len(counts))):
-        own = counts[cell, first_state:]
-        for state in range(unsigned(len(kinds))):
-            count, kind = own[state], unsigned(kinds[state])
-            is_kept = count == int(count) and count < known.shape[1]
-            term = known[kind, unsigned(count)] if is_kept else math.nan
-            if rarely(math.isnan(term)):
-                term = 0.0 if scale * count == 1 else _log_rising(priors[kind], scale * count)
-                if is_kept:
-                    known[kind, unsigned(count)] = term
-            terms[unsigned(owners[state])] += term
-        for state in range(unsigned(len(kinds))):
-            singles[state] += scale * own[state] == 1
+    counts: Counts, scale: float, cell_priors: _CellPriors, kinds: Integers, state_start: Integers, terms: Floats
+) -> None:
+    """Sum each variable's cells. Counts of one are only tallied, so that leaving out lone rows changes no digit."""
+    last = cell_priors.known.shape[1] - 1
+    single = int(1 / scale + 0.5) if scale > 1e-18 else -1
+    single = single if scale * single == 1 else -1
+    for variable in range(len(terms)):
+        kind, first = kinds[variable], counts.first_state + state_start[variable] - state_start[0]
+        end, known = first + state_start[variable + 1] - state_start[variable], cell_priors.known[kind]
+        total, singles = 0.0, counts.lone_rows
+        for cell in range(unsigned(len(counts.table))):
+            for state in range(unsigned(first), unsigned(end)):
+                count = counts.table[cell, state]
+                at = unsigned(int(count) if count < last and count == int(count) else last)
+                term = known[at]
+                if rarely(math.isnan(term)):
+                    term = 0.0 if count == single else _log_rising(cell_priors.priors[kind], scale * count)
+                    known[at] = term if at < unsigned(last) else math.nan
+                total += term
+                singles += count == single
+        terms[variable] = total + singles * cell_priors.logs[kind]
 
 
 class Terms:
@@ -198,29 +211,31 @@ class SetTerms(Terms):
         )
         # Variables with as many states have the same prior in each cell, so they share their logarithms.
         self._lengths, self._kinds = np.unique(self._known.cardinalities, return_inverse=True)
-        self._owners = np.arange(len(self._known)).repeat(self._known.cardinalities)
-        self._state_kinds = self._kinds[self._owners]
-        self._kept = len(self._lengths), min(data.row_count + 1, -(-_TERMS_PER_PRIOR // len(self._lengths)))
+        self._state_count = int(self._known.state_start[-1])
+        self._at_hand: WeakValueDictionary[tuple[int, ...], Floats] = WeakValueDictionary()  # what `extended` keeps
+        self._kept = len(self._lengths), min(data.row_count + 1, _TERMS_PER_PRIOR // len(self._lengths)) + 1
         self._tables = lru_cache(_MOST_PRIORS)(self._new_tables)
         self._alone = lru_cache(1 << 16)(lambda variables, last: float(self._terms(variables, last, last + 1)[0]))
 
-    def _new_tables(self, prior: float) -> tuple[Floats, Floats, Floats]:
+    def _new_tables(self, prior: float) -> _CellPriors:
         priors = prior / self._lengths
-        return priors, np.array([math.log(each) for each in priors])[self._kinds], np.full(self._kept, np.nan)
+        return _CellPriors(priors, np.array([math.log(each) for each in priors]), np.full(self._kept, np.nan))
 
     def extensions(self, variables: tuple[int, ...], first: int = 0) -> Floats:
-        return self._terms(variables, first, len(self._known))
+        terms = self._terms(variables, first, len(self._known))
+        if not first:
+            self._at_hand[variables] = terms
+        return terms
 
     def extension(self, variables: tuple[int, ...], last: int) -> float:
         """A small table's other extensions cost little more, and will often be wanted."""
-        is_small = self._counter.cell_count(variables) * len(self._owners) <= _SMALL_TABLE
-        return super().extension(variables, last) if is_small else self._alone(variables, last)
+        if variables in self._at_hand or self._counter.cell_count(variables) * self._state_count <= _SMALL_TABLE:
+            return self.extended(variables).item(last)
+        return self._alone(variables, last)
 
     def _terms(self, variables: tuple[int, ...], first: int, end: int) -> Floats:
-        prior = max(reduce(truediv, self._known.cardinalities[list(variables)].tolist(), self._sample_size), 1e-300)
-        (priors, logs, known), start = self._tables(prior), self._known.state_start
-        counts, first_state, lone_rows = self._counter.counts(variables, first, end)
-        kinds, owners = self._state_kinds[start[first] : start[end]], self._owners[start[first] : start[end]]
-        singles, terms = np.zeros(len(kinds), np.int64), np.zeros(end)
-        _terms_from_counts(counts, first_state, self._counter.scale, priors, kinds, owners, known, singles, terms)
-        return terms[first:] + (np.add.reduceat(singles, start[first:end] - start[first]) + lone_rows) * logs[first:end]
+        prior = max(reduce(truediv, map(self._counter.lengths.__getitem__, variables), self._sample_size), 1e-300)
+        counts, terms = self._counter.counts(variables, first, end), np.empty(end - first)
+        kinds, state_start = self._kinds[first:], self._known.state_start[first:]
+        _terms_from_counts(counts, self._counter.scale, self._tables(prior), kinds, state_start, terms)
+        return terms

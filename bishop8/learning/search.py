@@ -5,6 +5,7 @@ from math import inf
 from operator import ne
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..errors import TooLargeError
 from ..runtime import progress
@@ -27,25 +28,27 @@ def _has_detour(parents: NodeLists, below: Integers, a: int, b: int) -> bool:
     """Whether a reaches b through another of b's parents, so that reversing a -> b would close a cycle."""
     found = False
     for at in range(parents.lengths[b]):
-        found |= reaches(below, a, parents.members[b, at])
+        found |= reaches(below, a, parents.members[at, b])
     return found
 
 
 @kernel
-def _best_move(parents: NodeLists, below: Integers, gains: Floats, promising: NodeLists) -> tuple[int, int, int]:
+def _best_move(parents: NodeLists, below: Integers, gains: Floats, promising: Integers) -> tuple[int, int, int]:
     """The legal move that gains most, and the first of equals, as (a, b, kind).
 
-    gains[b, a] is that of adding or removing a -> b: minus infinity if barred. `promising` lists each b's useful a.
+    gains[b, a] is that of adding or removing a -> b: minus infinity if barred. `promising` has useful a as bits.
     """
     best, largest = (0, 0, _NONE), _LEAST_GAIN
     for b in range(len(gains)):
-        for at in range(promising.lengths[b]):
-            a = int(promising.members[b, at])
-            gain, move = gains[b, a], (a, b, _TOGGLE)
-            if (gain > largest or (gain == largest and move < best)) and not reaches(below, b, a):
-                best, largest = move, gain
+        for word in range(below.shape[1]):
+            legal = promising[b, word] & ~below[b, word]
+            while legal:
+                a, legal = 64 * word + trailing_zeros(legal), legal & (legal - 1)
+                gain, move = gains[b, a], (a, b, _TOGGLE)
+                if gain > largest or (gain == largest and move < best):
+                    best, largest = move, gain
         for at in range(parents.lengths[b]):
-            a = int(parents.members[b, at])
+            a = int(parents.members[at, b])
             gain, move = gains[b, a] + gains[a, b], (a, b, _REVERSE)
             if (gain > largest or (gain == largest and move < best)) and not _has_detour(parents, below, a, b):
                 best, largest = move, gain
@@ -55,20 +58,24 @@ def _best_move(parents: NodeLists, below: Integers, gains: Floats, promising: No
 class _Climber:
     def __init__(self, terms: Terms, constraints: Constraints, start: Flags) -> None:
         self.terms, self.constraints, self.graph, count = terms, constraints, Ancestry(start), len(start)
-        self.gains, self.scores, self.promising = np.empty((count, count)), np.empty(count), NodeLists.empty(count)
+        self.gains, self.scores = np.empty((count, count)), np.empty(count)
+        self.promising = np.zeros_like(self.graph.below())
         self._barred = ~constraints.allowed.T.copy()
         for child in range(count):
             self.refresh(child)
 
     def refresh(self, child: int) -> None:
         terms, parents, gains = self.terms, self.graph.parents[child], self.gains[child]
+        # These come first, since the family's own terms are then at hand.
+        gains[:] = terms.with_one_more(child, parents) if len(parents) < self.constraints.max_parents else -inf
         score = self.scores[child] = terms.family(child, parents)
-        gains[:] = terms.with_one_more(child, parents) - score if len(parents) < self.constraints.max_parents else -inf
+        gains -= score
         gains[self._barred[child]] = -inf
         for at, parent in enumerate(parents):
             is_removable = not self.constraints.required[parent, child]
             gains[parent] = terms.family(child, parents[:at] + parents[at + 1 :]) - score if is_removable else -inf
-        self.promising.put(child, (gains > _LEAST_GAIN).nonzero()[0])
+        useful = np.packbits(gains > _LEAST_GAIN, bitorder="little")
+        self.promising[child].view(np.uint8)[: len(useful)] = useful
 
     def return_to(self, families: list[Parents]) -> None:
         for child in list(compress(range(len(families)), map(ne, families, self.graph.parents))):
