@@ -17,6 +17,7 @@ from ...model.building import Factors, build
 from ...model.evidence import UNOBSERVED, require_inputs
 from ...model.flat import FlatModel
 from ...model.kinds import TABLE
+from ...model.layout import Potentials
 from ...model.lowering import as_tables
 from ...model.survey import survey
 from ...model.tables import log_sum
@@ -167,6 +168,15 @@ class Batch:
         else:
             tree = join_tree(derived, asked, memory_limit, _RUNS, order)
         self._program = lay_out(derived, tree, memory_limit)
+        self._potentials = None if self.model.has_logarithms else self._any_blocks_potentials(sliced, whole)
+
+    def _any_blocks_potentials(self, sliced: list[int], whole: list[int]) -> Potentials:
+        """A slice lies within the range of its whole table, so blocks of the model's own values need no survey."""
+        own, of_ones = self.model.potentials, self._derived.potentials
+        low, high = of_ones.low.copy(), of_ones.high.copy()
+        places = [*range(len(sliced)), *range(len(low) - len(whole), len(low))]
+        low[places], high[places] = own.low[sliced + whole], own.high[sliced + whole]
+        return of_ones._replace(low=low, high=high)
 
     def _question(self, model: FlatModel, targets: Sequence[int]) -> Question:
         """What is asked of one row."""
@@ -239,9 +249,11 @@ class Batch:
         filled[at : at + self.width] = 1
         filled[at + self.width :] = source[self.whole_places]
         tables, states = derived.tables._replace(values=filled), np.full(self.row + 1, UNOBSERVED)
-        return Block(
-            self, Calibration(self._program, tables, survey(derived.shapes, tables), states), filled, codes, count
-        )
+        if values is None and self._potentials:
+            potentials = self._potentials._replace(values=filled)
+        else:
+            potentials = survey(derived.shapes, tables)
+        return Block(self, Calibration(self._program, tables, potentials, states), filled, codes, count)
 
 
 def _log_totals(table: Table) -> Floats:

@@ -32,6 +32,7 @@ _SMALL_STEP = 96  # below this, setting up vector loops costs more than they sav
 _FEWEST_LANES = 8
 _AMPLE_LANES = 24
 _LONG_RUN = 32
+_SHARED_RUN, _WORTH_GATHERING = 128, 4  # a length, and how often a gathered row is used
 _MOST_LANES = 512
 _MOST_BLOCK = 4096  # entries of the output, or of gathered rows, that a tile keeps in the cache
 _MOST_TILE = 32768
@@ -86,7 +87,7 @@ def _sort(draft: Integers, count: int) -> None:
 def _choose_method(step_index: int, steps: Records, tables: Records, draft: Integers, count: int) -> None:
     """Pick the method with the longest lanes, and put the input that supplies them on the left."""
     step = steps[step_index]
-    left_only = right_only = summed = 1
+    left_only = right_only = summed = shared_run = 1
     for loop in range(count):
         if draft[loop, OUT] == 0:
             summed *= draft[loop, LENGTH]
@@ -94,9 +95,14 @@ def _choose_method(step_index: int, steps: Records, tables: Records, draft: Inte
             left_only *= draft[loop, LENGTH]
         elif draft[loop, LEFT] == 0:
             right_only *= draft[loop, LENGTH]
+        elif draft[loop, LEFT] == 1 and draft[loop, RIGHT] == 1:
+            shared_run = draft[loop, LENGTH]
     longest = left_only if left_only > right_only else right_only
     swap = tables[step.right].size > tables[step.left].size
-    if longest >= _AMPLE_LANES or (longest >= _FEWEST_LANES and longest >= summed):
+    # A batch's rows lie side by side in all three tables. Any other lanes would be gathered from far apart.
+    if shared_run >= _SHARED_RUN and left_only * right_only < _WORTH_GATHERING * longest:
+        step.method = records.ENTRYWISE
+    elif longest >= _AMPLE_LANES or (longest >= _FEWEST_LANES and longest >= summed):
         step.method, swap = records.SCALED_ROWS, right_only > left_only
     elif summed >= _FEWEST_LANES:
         step.method = records.DOT_PRODUCTS
