@@ -30,6 +30,7 @@ from .data import Data, Rows, cell_keys
 _TERMS_PER_PRIOR, _MOST_PRIORS = 1 << 14, 128
 _BYTES_KEPT, _BYTES_PER_ENTRY = 1 << 26, 350  # of the terms already found, and Python's own for each set
 _SMALL_TABLE = 1 << 14
+_CELLS_TOGETHER = 32  # so few stay in the cache while one variable after another reads them
 
 
 def positive(value: Any, name: str) -> float:
@@ -145,27 +146,34 @@ class _CellPriors(NamedTuple):
 
 @kernel
 def _terms_from_counts(
-    counts: Counts, scale: float, cell_priors: _CellPriors, kinds: Integers, state_start: Integers, terms: Floats
+    counts: Counts, scale: float, cell_priors: _CellPriors, kinds: Integers, state_start: Integers, sums: Floats
 ) -> None:
-    """Sum each variable's cells. Counts of one are only tallied, so that leaving out lone rows changes no digit."""
-    last = cell_priors.known.shape[1] - 1
-    single = int(1 / scale + 0.5) if scale > 1e-18 else -1
-    single = single if scale * single == 1 else -1
+    """Add each variable's term to `sums[0]`. `sums[1]` starts at zero too, and tallies its counts of one.
+
+    Those are added last, so that leaving out lone rows changes no digit.
+    """
+    table, last, terms, singles = counts.table, cell_priors.known.shape[1] - 1, sums[0], sums[1]
+    one = int(1 / scale + 0.5) if scale > 1e-18 else -1
+    one = one if scale * one == 1 else -1
+    for first_cell in range(0, len(table), _CELLS_TOGETHER):
+        end_cell = first_cell + _CELLS_TOGETHER if first_cell + _CELLS_TOGETHER < len(table) else len(table)
+        for variable in range(len(terms)):
+            kind, first = kinds[variable], counts.first_state + state_start[variable] - state_start[0]
+            end, known = first + state_start[variable + 1] - state_start[variable], cell_priors.known[kind]
+            total, ones = terms[variable], 0
+            for cell in range(unsigned(first_cell), unsigned(end_cell)):
+                for state in range(unsigned(first), unsigned(end)):
+                    count = table[cell, state]
+                    at = unsigned(int(count) if count < last and count == int(count) else last)
+                    term = known[at]
+                    if rarely(math.isnan(term)):
+                        term = 0.0 if count == one else _log_rising(cell_priors.priors[kind], scale * count)
+                        known[at] = term if at < unsigned(last) else math.nan
+                    total += term
+                    ones += count == one
+            terms[variable], singles[variable] = total, singles[variable] + ones
     for variable in range(len(terms)):
-        kind, first = kinds[variable], counts.first_state + state_start[variable] - state_start[0]
-        end, known = first + state_start[variable + 1] - state_start[variable], cell_priors.known[kind]
-        total, singles = 0.0, counts.lone_rows
-        for cell in range(unsigned(len(counts.table))):
-            for state in range(unsigned(first), unsigned(end)):
-                count = counts.table[cell, state]
-                at = unsigned(int(count) if count < last and count == int(count) else last)
-                term = known[at]
-                if rarely(math.isnan(term)):
-                    term = 0.0 if count == single else _log_rising(cell_priors.priors[kind], scale * count)
-                    known[at] = term if at < unsigned(last) else math.nan
-                total += term
-                singles += count == single
-        terms[variable] = total + singles * cell_priors.logs[kind]
+        terms[variable] += (singles[variable] + counts.lone_rows) * cell_priors.logs[kinds[variable]]
 
 
 class Terms:
@@ -235,7 +243,7 @@ class SetTerms(Terms):
 
     def _terms(self, variables: tuple[int, ...], first: int, end: int) -> Floats:
         prior = max(reduce(truediv, map(self._counter.lengths.__getitem__, variables), self._sample_size), 1e-300)
-        counts, terms = self._counter.counts(variables, first, end), np.empty(end - first)
+        counts, sums = self._counter.counts(variables, first, end), np.zeros((2, end - first))
         kinds, state_start = self._kinds[first:], self._known.state_start[first:]
-        _terms_from_counts(counts, self._counter.scale, self._tables(prior), kinds, state_start, terms)
-        return terms
+        _terms_from_counts(counts, self._counter.scale, self._tables(prior), kinds, state_start, sums)
+        return sums[0].copy()

@@ -34,6 +34,24 @@ def test_terms_give_each_familys_score(monkeypatch, rows, rows_per_call, weights
         np.testing.assert_array_equal(terms.extensions(parents, child), terms.extensions(parents)[child:])
 
 
+@pytest.mark.parametrize("columns", [2, 50, 300])
+def test_counts_of_any_run_of_columns(columns):
+    rng = np.random.default_rng(columns)
+    lengths = rng.integers(2, 5, columns)
+    codes = rng.integers(lengths[:, None], size=(columns, 1500))
+    codes[-1, 1:] = 0  # the same bit in row after row fills the narrow sums
+    data = Data(pd.DataFrame({at: pd.Categorical(codes[at], range(lengths[at])) for at in range(columns)}))
+    counter = counting.Counter(data.variables, data.rows)
+    expected = [
+        pd.crosstab(codes[0], own).reindex(columns=range(lengths[at]), fill_value=0) for at, own in enumerate(codes)
+    ]
+    for first in range(0, columns, 7):
+        for end in first + 1, rng.integers(first, columns) + 1, columns:
+            table, first_state, _ = counter.counts((0,), first, end)
+            found = table[:, first_state : first_state + lengths[first:end].sum()]
+            np.testing.assert_array_equal(found, np.hstack(expected[first:end]))
+
+
 def test_counts_past_sixteen_bits():
     table = pd.DataFrame({"a": np.arange(140_000) // 139_990, "b": np.arange(140_000) // 70_000})
     assert SetTerms(Data(table), 1).family(0, (1,)) == pytest.approx(b8.BDe(table).local_score("a", ["b"]))

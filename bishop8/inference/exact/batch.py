@@ -35,7 +35,7 @@ Result = TypeVar("Result")
 
 # A block of rows is sized to keep its tables near the cache. Below an ample number, Python holds up the threads.
 _BLOCK_ENTRIES, _CACHED_ENTRIES = 1 << 20, 1 << 18
-_AMPLE_ROWS, MOST_ROWS = 520, 4096
+_AMPLE_ROWS, MOST_ROWS = 776, 4096
 MANY_ROWS = 1 << 13  # from here on it pays to tabulate messages
 _RUNS = 30
 
