@@ -22,6 +22,7 @@ from ..inference.exact.plan import Plan
 from ..model.flat import FlatModel
 from ..model.tables import aligned
 from ..model.variables import Variables
+from ..runtime import workers
 from ..runtime.arrays import Flags, Floats, Integers
 from ..runtime.compiling import helper, kernel, rarely
 from .counting import Counter, Counts
@@ -146,9 +147,10 @@ class _CellPriors(NamedTuple):
 
 @kernel
 def _terms_from_counts(
-    counts: Counts, scale: float, cell_priors: _CellPriors, kinds: Integers, state_start: Integers, sums: Floats
-) -> None:
-    """Add each variable's term to `sums[0]`. `sums[1]` starts at zero too, and tallies its counts of one.
+    counts: Counts, scale: float, cell_priors: _CellPriors, kinds: Integers, state_start: Integers, sums: Floats,
+    first_variable: int, end_variable: int,
+) -> None:  # fmt: skip
+    """Add some variables' terms to `sums[0]`. `sums[1]` starts at zero too, and tallies their counts of one.
 
     Those are added last, so that leaving out lone rows changes no digit.
     """
@@ -157,7 +159,7 @@ def _terms_from_counts(
     one = one if scale * one == 1 else -1
     for first_cell in range(0, len(table), _CELLS_TOGETHER):
         end_cell = first_cell + _CELLS_TOGETHER if first_cell + _CELLS_TOGETHER < len(table) else len(table)
-        for variable in range(len(terms)):
+        for variable in range(first_variable, end_variable):
             kind, first = kinds[variable], counts.first_state + state_start[variable] - state_start[0]
             end, known = first + state_start[variable + 1] - state_start[variable], cell_priors.known[kind]
             total, ones = terms[variable], 0
@@ -172,7 +174,7 @@ def _terms_from_counts(
                     total += term
                     ones += count == one
             terms[variable], singles[variable] = total, singles[variable] + ones
-    for variable in range(len(terms)):
+    for variable in range(first_variable, end_variable):
         terms[variable] += (singles[variable] + counts.lone_rows) * cell_priors.logs[kinds[variable]]
 
 
@@ -245,5 +247,6 @@ class SetTerms(Terms):
         prior = max(reduce(truediv, map(self._counter.lengths.__getitem__, variables), self._sample_size), 1e-300)
         counts, sums = self._counter.counts(variables, first, end), np.zeros((2, end - first))
         kinds, state_start = self._kinds[first:], self._known.state_start[first:]
-        _terms_from_counts(counts, self._counter.scale, self._tables(prior), kinds, state_start, sums)
+        job = partial(_terms_from_counts, counts, self._counter.scale, self._tables(prior), kinds, state_start, sums)
+        workers.map_ranges(job, 0, end - first, counts.table.size)
         return sums[0].copy()

@@ -33,14 +33,17 @@ def _has_detour(parents: NodeLists, below: Integers, a: int, b: int) -> bool:
 
 
 @kernel
-def _best_move(parents: NodeLists, below: Integers, gains: Floats, promising: Integers) -> tuple[int, int, int]:
+def _best_move(
+    parents: NodeLists, below: Integers, gains: Floats, promising: Integers, tops: Floats
+) -> tuple[int, int, int]:
     """The legal move that gains most, and the first of equals, as (a, b, kind).
 
-    gains[b, a] is that of adding or removing a -> b: minus infinity if barred. `promising` has useful a as bits.
+    gains[b, a] is that of adding or removing a -> b: minus infinity if barred. Each b has its useful a as bits in
+    `promising`, and its largest gain in `tops`.
     """
     best, largest = (0, 0, _NONE), _LEAST_GAIN
     for b in range(len(gains)):
-        for word in range(below.shape[1]):
+        for word in range(below.shape[1] if tops[b] >= largest else 0):
             legal = promising[b, word] & ~below[b, word]
             while legal:
                 a, legal = 64 * word + trailing_zeros(legal), legal & (legal - 1)
@@ -58,8 +61,9 @@ def _best_move(parents: NodeLists, below: Integers, gains: Floats, promising: In
 class _Climber:
     def __init__(self, terms: Terms, constraints: Constraints, start: Flags) -> None:
         self.terms, self.constraints, self.graph, count = terms, constraints, Ancestry(start), len(start)
-        self.gains, self.scores = np.empty((count, count)), np.empty(count)
+        self.gains, self.scores, self.tops = np.empty((count, count)), np.empty(count), np.empty(count)
         self.promising = np.zeros_like(self.graph.below())
+        self._promising_bytes = self.promising.view(np.uint8)[:, : -(-count // 8)]
         self._barred = ~constraints.allowed.T.copy()
         for child in range(count):
             self.refresh(child)
@@ -74,8 +78,8 @@ class _Climber:
         for at, parent in enumerate(parents):
             is_removable = not self.constraints.required[parent, child]
             gains[parent] = terms.family(child, parents[:at] + parents[at + 1 :]) - score if is_removable else -inf
-        useful = np.packbits(gains > _LEAST_GAIN, bitorder="little")
-        self.promising[child].view(np.uint8)[: len(useful)] = useful
+        self.tops[child] = gains[gains.argmax()]
+        self._promising_bytes[child] = np.packbits(gains > _LEAST_GAIN, bitorder="little")
 
     def return_to(self, families: list[Parents]) -> None:
         for child in list(compress(range(len(families)), map(ne, families, self.graph.parents))):
@@ -84,7 +88,7 @@ class _Climber:
 
     def climb(self) -> float:
         graph = self.graph
-        while (move := _best_move(graph.lists, graph.below(), self.gains, self.promising))[2] != _NONE:
+        while (move := _best_move(graph.lists, graph.below(), self.gains, self.promising, self.tops))[2] != _NONE:
             a, b, kind = move
             graph.toggle(a, b)
             self.refresh(b)
