@@ -5,7 +5,7 @@ they are split into mini-buckets, and the variable is taken out of each on its o
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -137,7 +137,7 @@ class MiniBuckets:
     """For a narrowed model, along the order of a tree that may be far too large, within about so many clique `entries`.
 
     `leaves` maps variables that the tree lacks to their conditionals, children first. Those sum to one, so they pass
-    no message, and are drawn from as in ancestral sampling (8.1.2).
+    no message, and are drawn from as in ancestral sampling (8.1.2). Those in `first` go before all the rest.
     """
 
     def __init__(
@@ -147,9 +147,12 @@ class MiniBuckets:
         entries: float,
         deadline: Deadline,
         leaves: Mapping[int, int] | None = None,
+        first: Sequence[int] = (),
     ) -> None:
         leaves, known = leaves or {}, model.variables
         order = completed(tree.elimination.order, tree.shapes, tree.stages).tolist()
+        present = set(order)
+        order = [variable for variable in dict.fromkeys([*first, *order]) if variable in present]
         scopes, buckets = list(map(model.scope_of, range(model.factor_count))), []
         for child, factor in leaves.items():
             buckets.append([_MiniBucket([factor], {child, *scopes[factor]}, True)])

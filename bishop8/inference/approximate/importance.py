@@ -5,14 +5,15 @@ The method is that of Liu, Fisher and Ihler (2015), in many independent runs. Th
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from scipy.special import entr
 
 from ...model.acyclic import topological_order
-from ...model.evidence import UNOBSERVED, Findings
+from ...model.evidence import Findings
 from ...model.flat import FlatModel
 from ...model.layout import NO_CHILD
+from ...model.lowering import as_tables
 from ...model.variables import Variables
 from ...results.estimates import Approximation
 from ...runtime import progress
@@ -22,11 +23,10 @@ from ..exact.narrowing import Narrowed, narrow
 from ..exact.plan import ExactJoints
 from ..exact.planning import question_given
 from ..exact.slicing import tree_along
-from ..exact.tree import JoinTree, Question
 from ..exact.wide import Job
-from .blocks import largest_block
 from .bucket_kernels import tally
 from .buckets import BYTES_PER_ENTRY, SECONDS_PER_ENTRY, SECONDS_PER_FACTOR, MiniBuckets, Samples
+from .lower_bound import lower_bound
 
 _FEWEST_RUNS = 20  # that count: with fewer, their scatter is itself too uncertain
 _FEWEST_SAMPLES, _MOST_SAMPLES = 8, 2048  # in one run
@@ -35,7 +35,8 @@ _SECONDS_PER_DRAW, _BYTES_PER_DRAW = 4e-8, 16  # of one variable
 _FEWEST_CERTAIN_SAMPLES = 30
 _WORTH_OF_BELIEFS, _COLLAPSED = 10, 3  # in runs
 _PASSES = 10
-_ROUNDING = 1e-11
+_SHARPNESSES, _SHARP_SAMPLES = (3.0, 10.0), 32
+_SHARE_FOR_LOWER_BOUND = 0.1
 
 
 @dataclass
@@ -140,6 +141,12 @@ def _leaves(narrowed: Narrowed, is_leaf: Flags) -> dict[int, int]:
     return {child: own[child] for child in topological_order(parents)}
 
 
+def _noisy_chains(model: FlatModel) -> list[int]:
+    """The running values of noisy folds. If they go first they are drawn last, and never contradict their parents."""
+    hidden: Any = as_tables(model)[0].variables.names[len(model.variables) :]
+    return [at for at, name in enumerate(hidden, len(model.variables)) if model.kind(name.factor).is_noisy]
+
+
 def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.random.Generator) -> Approximation:
     model, findings, narrowed, limit = job.model, job.findings, job.narrowed, job.memory_limit
     known = narrowed.model.variables
@@ -148,12 +155,12 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
     leaves = _leaves(narrowed, core.is_pruned)
     tree = tree_along(core.model.shapes, core.question, None) if leaves else job.plan.whole
     entries = min(0.6 * limit / BYTES_PER_ENTRY, 0.3 * deadline.left / _PASSES / SECONDS_PER_ENTRY)
-    buckets = MiniBuckets(narrowed.model, tree, entries, deadline.share(0.1), leaves)
+    buckets = MiniBuckets(narrowed.model, tree, entries, deadline.share(0.1), leaves, _noisy_chains(model))
     buckets.tighten(deadline.share(0.35))
     if (high := buckets.log_bound) == -math.inf:
         raise findings.impossible_in(model)
 
-    runs, turn = _Runs(known), deadline.share(0.85)
+    runs, turn = _Runs(known), deadline.share(0.8)
     size = min(turn.left / (10 * _FEWEST_RUNS * _SECONDS_PER_DRAW), 0.3 * limit / _BYTES_PER_DRAW)
     size = int(np.clip(size / (len(known) + known.cardinalities.max()), _FEWEST_SAMPLES, _MOST_SAMPLES))
     # Runs that have been collapsed for half their time leave the rest to loopy propagation.
@@ -162,7 +169,11 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
         progress.report("Sampling", deadline.fraction)
         runs.add(buckets.draw(size, rng), size)
         most_worth = max(most_worth, runs.effective)
-    log_z, low = buckets.log_unit + runs.log_mean, -math.inf
+    log_z, possible = buckets.log_unit + runs.log_mean, [] if runs.heaviest is None else [runs.heaviest[:, None]]
+    # A typical sample has many unlikely states, and the lower bound would pay for each one that it holds.
+    for sharpness in _SHARPNESSES * bool(deadline.left):
+        if sharp := buckets.draw(min(size, _SHARP_SAMPLES), rng, sharpness):
+            possible.append(sharp.states[:, sharp.log_weights > -math.inf])
     if runs.heaviest is None:
         log_z, marginals, errors = high, runs.plain, 0.5 * (known.cardinalities > 1).repeat(known.cardinalities)
     else:
@@ -181,42 +192,13 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
                 steady = loopy
         marginals = trust * marginals + (1 - trust) * steady
     del buckets
-    if runs.heaviest is not None:
-        low = _lower_bound(core.model, runs.heaviest, known, marginals, deadline, limit)
+    low = -math.inf
+    if possible:  # it has its own time, even if the steps before have run over
+        turn, order = Deadline(_SHARE_FOR_LOWER_BOUND * deadline.seconds), tree.elimination.order
+        low = lower_bound(core.model, order, known, marginals, np.hstack(possible), turn, limit)
     log_z = float(min(max(log_z, low), high))
     return Approximation(
         model, findings, narrowed.spread(marginals), log_z, ExactJoints(model, findings, limit),
         narrowed.spread(errors), (low, float(high)), runs.doubt(), asked=asked, exact=False, converged=not runs.doubt(),
         iterations=runs.samples,
     )  # fmt: skip
-
-
-def _lower_bound(
-    model: FlatModel, states: Integers, known: Variables, marginals: Floats, deadline: Deadline, memory_limit: float
-) -> float:
-    """Part of the sum (8.40), done exactly in whole buckets. Those held fixed are well linked and little in doubt."""
-    entropy, links = (
-        np.add.reduceat(entr(marginals), known.state_start[:-1]),
-        np.bincount(model.scope, minlength=len(known)),
-    )
-    candidates, counts = np.argsort(-(entropy + 1e-3) / (links + 1e-3) ** 2), model.variables.cardinalities
-    entries = max(0.1 * deadline.seconds / SECONDS_PER_ENTRY, 1e4 + 4 * len(model.scope))
-    entries = min(entries, 0.6 * memory_limit / BYTES_PER_ENTRY)
-
-    def affordable(is_free: Flags) -> JoinTree | None:
-        tree = tree_along(model.shapes, Question(~is_free), None, ceiling=10 * entries)
-        return tree if tree.elimination.finished and tree.elimination.entries <= entries else None
-
-    block, held = (
-        largest_block(model, candidates, affordable, deadline),
-        np.minimum(states, counts - 1).astype(np.int64),
-    )
-    order = np.zeros(0, np.int64) if block is None else block.elimination.order
-    held[order] = UNOBSERVED
-    findings = Findings(model.variables, held, {})
-    part = narrow(model, findings, question_given(findings))
-    buckets = MiniBuckets(part.model, tree_along(part.model.shapes, part.question, order), math.inf, deadline)
-    assert not buckets.is_split
-    buckets.tighten(deadline)
-    # Large logarithms may cancel in the total, and leave their rounding behind.
-    return buckets.log_unit - _ROUNDING * (abs(buckets.log_unit) + buckets.magnitude + model.factor_count + len(known))

@@ -163,7 +163,7 @@ def best_found(
 
     if job.prepare(0.0).seconds < 0.1 * deadline.left + 0.01 and (found := job.run(math.inf)):
         return proved(*found)
-    narrowed, rng = without_sums(job, question), np.random.default_rng(0)
+    narrowed, rng = without_sums(job, question, deadline.left), np.random.default_rng(0)
     with ExitStack() as stack:
         search = None
         if deadline.left and is_all_maximised(narrowed) and not toulbar2.obstacle(narrowed.model, deadline.left):

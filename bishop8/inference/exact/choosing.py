@@ -47,8 +47,8 @@ def _fix(steps: _Steps, variable: int, states: int, size: Floats, work: Floats) 
                 break
 
 
-def choose(tree: JoinTree, shrink: float) -> tuple[int, ...]:
-    """Variables that divide the memory by `shrink`."""
+def choose(tree: JoinTree, shrink: float, prices: Floats | None = None) -> tuple[int, ...]:
+    """Variables that divide the memory by `shrink`. Their `prices`, if given, count instead of the added work."""
     tables, states, count = tree.tables, tree.shapes.cardinalities, len(tree.steps)
     parts = np.stack([tree.steps["out"], tree.steps["left"], tree.steps["right"]])
     steps = _Steps(tables["axis_start"][parts], tables["axis_count"][parts], tree.arrays.axes)
@@ -72,7 +72,7 @@ def choose(tree: JoinTree, shrink: float) -> tuple[int, ...]:
         at_peak = size * ((born <= held.argmax()) & (dies > held.argmax()))
         saved = -np.log1p(-by_variable(at_peak, 0, 1) / at_peak.sum() * (1 - 1 / states))
         added = np.log(states - by_variable(work, 1, 3) / (work.sum() + COST_OF_STEP * count) * (states - 1))
-        scores = is_open * saved / (added + 0.05 * np.log(states + 1))
+        scores = is_open * saved / (added + 0.05 * np.log(states + 1) if prices is None else prices)
         if scores[best := int(scores.argmax())] <= 0:
             break
         _fix(steps, best, states[best], size, work)

@@ -1,5 +1,6 @@
 """Exact answers for large jobs: narrow the model, search harder, slice, or refuse and name the call that will work."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +11,7 @@ from ...graphs.greedy import SECOND
 from ...model.evaluation import log_weight
 from ...model.evidence import Findings
 from ...model.flat import FlatModel
+from ...model.kinds import IS_NOISY
 from ...model.lowering import as_tables, without_noisy_folds
 from ...runtime import memory
 from ...runtime.arrays import Floats, Integers
@@ -29,6 +31,8 @@ from .tree import Question
 _QUICK_SECONDS = 2.0
 # A joint that is added up over slices has several copies, and must leave most of the memory to the tree.
 _BYTES_PER_JOINT_ENTRY = 400
+# For the entries of noisy folds. Writing them out then takes about a fifth of the time.
+_BYTES_PER_WRITTEN_ENTRY, _WRITTEN_PER_SECOND, _ALWAYS_WRITTEN = 50, 1e6, 1e4
 
 
 @dataclass
@@ -138,9 +142,12 @@ def answer(
     return found
 
 
-def without_sums(job: Job, question: Question) -> Narrowed:
-    """The job with nothing to sum, if that can be: noisy folds are written out, where they are small enough."""
-    if not is_all_maximised(job.narrowed) and (question.observed | (question.stages == SECOND)).all():
+def without_sums(job: Job, question: Question, seconds: float) -> Narrowed:
+    """The job with nothing to sum, if that can be: noisy folds are written out, if the memory and time allow."""
+    if is_all_maximised(job.narrowed) or not (question.observed | (question.stages == SECOND)).all():
+        return job.narrowed
+    entries = sum(math.prod(job.model.shape_of(factor)) for factor in np.flatnonzero(IS_NOISY[job.model.form]).tolist())
+    if entries <= max(min(job.memory_limit / _BYTES_PER_WRITTEN_ENTRY, seconds * _WRITTEN_PER_SECOND), _ALWAYS_WRITTEN):
         with suppress(TooLargeError):
             return narrow(without_noisy_folds(job.model), job.findings, question)
     return job.narrowed
@@ -155,7 +162,7 @@ def _maximum(job: Job, question: Question, time_limit: float) -> tuple[float, In
     deadline, note = Deadline(time_limit), ""
     if job.prepare(min(_QUICK_SECONDS, time_limit)).seconds <= _QUICK_SECONDS and (found := job.run(time_limit)):
         return found
-    narrowed = without_sums(job, question)
+    narrowed = without_sums(job, question, time_limit)
     if time_limit and is_all_maximised(narrowed) and not (note := toulbar2.obstacle(narrowed.model, time_limit) or ""):
         has_hope = job.plan.fits and job.seconds < 10 * time_limit
         turn = Deadline(min(job.seconds, deadline.left / 2)) if has_hope else deadline

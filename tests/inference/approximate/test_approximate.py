@@ -1,5 +1,6 @@
 import itertools
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import bishop8 as b8
 from bishop8.inference.approximate import importance, search
 from bishop8.inference.approximate.buckets import MiniBuckets, Samples
 from bishop8.inference.approximate.expansion import Expansion
+from bishop8.inference.approximate.lower_bound import lower_bound
 from bishop8.inference.exact import pieces
 from bishop8.inference.exact.narrowing import narrow
 from bishop8.inference.exact.planning import question_given
@@ -233,3 +235,49 @@ def test_the_joint_of_one_variable_is_not_an_estimate(no_tree):
     graph = clique(4)
     found = b8.approximate(graph, time_limit=0.05, seed=0)
     np.testing.assert_allclose(found.joint([0]), b8.enumerate_joint(graph)[0], rtol=1e-12)
+
+
+def diagnosis(diseases, findings, causes):
+    """Noisy-ORs with a leak, all seen on. Every set of diseases is possible."""
+    rng, graph = np.random.default_rng(0), b8.FactorGraph()
+    for disease in range(diseases):
+        graph.add_conditional(disease, [], [0.97, 0.03])
+    for finding in range(diseases, diseases + findings):
+        graph.add_variable(finding, 2)
+        graph.add_conditional(
+            finding, rng.permutation(diseases)[:causes].tolist(), b8.NoisyOr(rng.random(causes), 0.001)
+        )
+    return graph, dict.fromkeys(range(diseases, diseases + findings), 1)
+
+
+def test_the_chains_of_noisy_ors_stop_no_sample(no_tree, monkeypatch):
+    (graph, evidence), draw, drawn = diagnosis(16, 30, 10), MiniBuckets.draw, []
+    monkeypatch.setattr(MiniBuckets, "draw", lambda *given: drawn.append(draw(*given)) or drawn[-1])
+    low, high = b8.approximate(graph, evidence, time_limit=0.1, memory_limit=1e4, seed=0).log_z_bounds
+    assert all(samples and np.isfinite(samples.log_weights).all() for samples in drawn)
+    assert -np.inf < low <= b8.enumerate_joint(graph, evidence).log_z <= high
+
+
+def test_noisy_ors_are_not_written_out_past_the_memory_limit():
+    (graph, evidence), limit = diagnosis(40, 12, 17), 1e7  # written out, they take 25 MB
+    b8.best_found(graph, evidence, time_limit=0.05, memory_limit=limit)  # compiles
+    tracemalloc.start()
+    try:
+        found = b8.best_found(graph, evidence, time_limit=0.05, memory_limit=limit)
+        assert tracemalloc.get_traced_memory()[1] < limit
+    finally:
+        tracemalloc.stop()
+    assert found.log_value == pytest.approx(b8.infer(graph, evidence | found.assignment).log_z)
+
+
+def test_the_lower_bound_holds_the_likeliest_states_and_only_where_it_must():
+    """Holding a variable of the ladder would cost about ln 2, and save nothing."""
+    graph, places = clique(18, strength=0.1), 18 + np.arange(200).reshape(2, 100)
+    graph.add_factors(np.arange(18)[:, None], [0.9, 0.1])
+    for one, other in (places[1:], places[:-1]), (places[:, 1:], places[:, :-1]):
+        for _ in range(30):
+            graph.add_factors(np.stack([one.ravel(), other.ravel()], 1), np.exp(0.01 * np.eye(2)))
+    exact, model = b8.infer(graph), narrowed(graph).model
+    possible = np.tile([1, 0], (218, 1))
+    low = lower_bound(model, np.arange(218), model.variables, exact.probabilities, possible, Deadline(9), 2e5)
+    assert exact.log_z - 2 < low < exact.log_z
