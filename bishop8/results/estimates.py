@@ -104,4 +104,6 @@ class BestFound(MostProbable):
 
 def _outward(bound: float, direction: int) -> str:
     """A bound to four decimals, rounded so that it is still a bound."""
+    if abs(bound) > 1e11:  # it has no such decimals, and scaling it could overflow
+        return repr(float(bound))
     return f"{direction * np.ceil(direction * bound * 1e4) / 1e4 + 0.0:.4f}"

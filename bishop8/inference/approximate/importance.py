@@ -162,7 +162,7 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
 
     runs, turn = _Runs(known), deadline.share(0.8)
     size = min(turn.left / (10 * _FEWEST_RUNS * _SECONDS_PER_DRAW), 0.3 * limit / _BYTES_PER_DRAW)
-    size = int(np.clip(size / (len(known) + known.cardinalities.max()), _FEWEST_SAMPLES, _MOST_SAMPLES))
+    size = int(np.clip(size / (len(known) + known.cardinalities.max(initial=1)), _FEWEST_SAMPLES, _MOST_SAMPLES))
     # Runs that have been collapsed for half their time leave the rest to loopy propagation.
     most_worth = 0.0
     while not runs.count or (turn.left and not (0 < most_worth < _COLLAPSED and turn.fraction > 0.5)):

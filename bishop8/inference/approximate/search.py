@@ -224,7 +224,7 @@ def _search(climber: _Climber, tree: JoinTree, search: toulbar2.Search | None, d
     if not len(climber.movable):
         return climber.value if climber.summing is None else run_block(model, climber.summing, climber.states).log_z
     climber.offer(climber.greedy())
-    if climber.summing is None and bound > -math.inf:
+    if climber.summing is None and not _is_closed(climber.value, bound):
         turn = deadline.share(0.1)
         climber.offer(cooled(model, climber.logs, climber.states, rng, lambda: not turn.left))
     if SECONDS_PER_FACTOR * model.factor_count < 0.2 * deadline.left + 0.1 and bound > -math.inf:

@@ -281,3 +281,21 @@ def test_the_lower_bound_holds_the_likeliest_states_and_only_where_it_must():
     possible = np.tile([1, 0], (218, 1))
     low = lower_bound(model, np.arange(218), model.variables, exact.probabilities, possible, Deadline(9), 2e5)
     assert exact.log_z - 2 < low < exact.log_z
+
+
+@pytest.mark.parametrize("counts", [(), (1, 3)])
+def test_a_model_without_factors_is_answered_in_no_memory(counts):
+    graph = b8.FactorGraph()
+    for name, count in enumerate(counts):
+        graph.add_variable(name, count)
+    low, high = b8.approximate(graph, time_limit=0, memory_limit=1).log_z_bounds
+    assert low <= np.log(counts).sum() <= high
+    best = b8.best_found(graph, time_limit=0, memory_limit=1)
+    assert (best.exact, best.log_value) == (True, 0)
+
+
+def test_a_huge_bound_is_still_a_bound_when_printed(no_tree):
+    graph = clique(12)
+    graph.add_factor([0], [-1e305, -1e305], log=True)
+    found = b8.approximate(graph, time_limit=0.01)
+    assert tuple(map(float, found.quality.split("from ")[-1].split(" to "))) == found.log_z_bounds
