@@ -16,6 +16,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin, lower_getattr, models, register_model
 
@@ -48,6 +49,17 @@ class _Twins(types.Type):
     def __init__(self, pieces: int) -> None:
         self.pieces = pieces
         super().__init__(f"TwinsIn{pieces}")
+
+
+class _ShortRange(types.SimpleIteratorType):
+    def __init__(self) -> None:
+        super().__init__("ShortRange", types.intp)
+
+
+@register_model(_ShortRange)
+class _ShortRangeModel(models.StructModel):
+    def __init__(self, manager: Any, kind: _ShortRange) -> None:
+        super().__init__(manager, kind, [("next", types.EphemeralPointer(types.intp)), ("stop", types.intp)])
 
 
 @register_model(_Twins)
@@ -139,6 +151,28 @@ def _repeat(builder: Any, end: Any, stride: int, body: Callable[[Any], None]) ->
     hints.operands = hints, hint  # LLVM tells loops apart by a reference to itself
     builder.cbranch(builder.icmp_unsigned("<", following, end), inside, after).set_metadata("llvm.loop", hints)
     builder.position_at_end(after)
+
+
+@intrinsic
+def _short_range(_typing: Any, _start: Any, _stop: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        fields = context.make_helper(builder, _ShortRange())
+        fields.next, fields.stop = cgutils.alloca_once_value(builder, arguments[0]), arguments[1]
+        return fields._getvalue()
+
+    return _ShortRange()(types.intp, types.intp), generate
+
+
+@lower_builtin("iternext", _ShortRange)
+@iternext_impl(RefType.BORROWED)
+def _next_in_range(context: Any, builder: Any, _signature: Any, arguments: Any, result: Any) -> None:
+    fields = context.make_helper(builder, _ShortRange(), arguments[0])
+    index = builder.load(fields.next)
+    builder.store(builder.add(index, index.type(1)), fields.next)
+    result.set_valid(builder.icmp_signed("<", index, fields.stop))
+    result.yield_(index)
+    # LLVM neither vectorises nor unrolls a loop of unknown length that holds this empty instruction.
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True).attributes.add("convergent")
 
 
 def _filled(kind: Any, value: float) -> Any:
@@ -351,6 +385,8 @@ def _registers_like(_typing: Any, like: Any) -> Any:
 anywhere: Callable[[Any], bool] = _anywhere
 # array[start : start + count], without the cost of allowing for negative or excessive bounds.
 part: Callable[[Any, int, int], Any] = _part
+# range(start, stop), for a loop too short to repay the time that it takes to compile long versions of it.
+short_range: Callable[[int, int], range] = _short_range
 # `a if flag else b`, for a flag or for each of a pack.
 where: Callable[[Any, float, float], Any] = _where
 # A number itself, or the first of a pack.

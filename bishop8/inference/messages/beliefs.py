@@ -7,7 +7,7 @@ from ...model.survey import LARGEST_EXACT_LOG
 from ...runtime.arithmetic import EXPONENT_UNIT, as_float, logarithm, reciprocal, times
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.compiling import inline_helper, kernel
-from ...runtime.packs import part
+from ...runtime.packs import part, short_range
 from .guarded import ALL_ZERO, copy, first_best, multiply, normalise
 from .rules import Network, absorb, place_of, stage
 
@@ -41,7 +41,7 @@ def read_beliefs(network: Network, first: int, end: int, beliefs: Floats, terms:
         _belief(network, variable, network.messages)
         start, term = network.state_start[variable], 0.0
         repeats = network.links.variable_start[variable + 1] - network.links.variable_start[variable] - 1
-        for state in range(network.state_start[variable + 1] - start):
+        for state in short_range(0, network.state_start[variable + 1] - start):
             value, place = network.scratch[state], unsigned(start + state)
             beliefs[place] = share = logarithm(value) if network.maximise else as_float(value)
             if not network.maximise:
@@ -71,7 +71,7 @@ def factor_terms(network: Network, first_factor: int, end_factor: int, logs: Flo
             if link == first:
                 term = network.scales[len(links.scope) + link] + logarithm(total)
             inverse = reciprocal(total)
-            for state in range(count):
+            for state in short_range(0, count):
                 share = as_float(times(belief[unsigned(state)], inverse))
                 term -= share * logs[unsigned(at + state)] if share > 0.0 else 0.0
             at += count
@@ -110,5 +110,5 @@ def decode(network: Network, variables: Integers, is_stale: Flags, states: Integ
             states[variable] = first_best(network.scratch, count)
         network.alarm[ALL_ZERO] = 0
         for position in range(first, end):
-            for state in range(count):
+            for state in short_range(0, count):
                 network.messages[network.link_start[links.variable_links[position]] + state] = state == states[variable]

@@ -25,7 +25,7 @@ from .guarded import (
     multiply,
 )
 
-_DRIFT_BITS = 50
+_DRIFT = 2.0**50
 
 
 class Numbers(NamedTuple):
@@ -127,7 +127,7 @@ def sweep(chain: Numbers, sent: Messages, first: int, end: int, marginals: Float
             else:
                 total = _step(chain, position, sent.direction, weights, message, False)
             # Normalising every message would make each step wait for a division.
-            has_drifted = is_wide(total) or not 2.0**-_DRIFT_BITS < total.real < 2.0**_DRIFT_BITS
+            has_drifted = is_wide(total) or not 1.0 / _DRIFT < total.real < _DRIFT
             sent.totals[unsigned(after)] = divide(message, message, total, chain.alarm) if has_drifted else 1.0
     return normaliser
 

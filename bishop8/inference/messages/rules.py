@@ -7,6 +7,7 @@ linear in its degree and divides by nothing, so zeros stay exact. Messages are s
 Consecutive nodes of one shape are taken as a group, which looks that shape up once.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -14,14 +15,15 @@ from numpy import uint64 as unsigned
 
 from ...model import kinds
 from ...model.evaluation import fold
-from ...runtime.arithmetic import LN2, is_wide, logarithm, rescaled, times
+from ...runtime.arithmetic import is_wide, logarithm, rescaled, times
 from ...runtime.arrays import Floats, Integers
 from ...runtime.compiling import inline_helper, rarely
-from ...runtime.packs import anywhere, leading, part, part_like, registers_like, twins_at, where
+from ...runtime.packs import anywhere, leading, part, part_like, registers_like, short_range, twins_at, where
 from .guarded import combine, combined_over_states, copy, divide, each_state, fill, multiply, normalise, product
 from .layout import Links
 
-_RESCALE_BITS = 100
+_RESCALE = 2.0**100
+_LOG_RESCALE = math.log(_RESCALE)
 
 
 class Network(NamedTuple):
@@ -63,11 +65,11 @@ def _rescale(state: int, vector: Floats, factor: float) -> None:
 def absorb(running: Floats, message: Floats, alarm: Integers) -> float:
     """Multiply a message into a running product (8.63, 8.69). Returns the logarithm of any scale taken out."""
     total = multiply(running, running, message, alarm, False)
-    is_low = total.real < 2.0**-_RESCALE_BITS
+    is_low = total.real < 1.0 / _RESCALE
     if not (is_wide(total) or rarely(anywhere(is_low))):
         return 0.0
-    _rescale(running, where(is_low, 2.0**_RESCALE_BITS, 1.0))
-    return 0.0 if is_wide(total) else -_RESCALE_BITS * LN2
+    _rescale(running, where(is_low, _RESCALE, 1.0))
+    return 0.0 if is_wide(total) else -_LOG_RESCALE
 
 
 @inline_helper
@@ -169,7 +171,7 @@ def _potts(network: Network, table: int, source: int, out: int, count: int, targ
     """(8.66, 8.93) in linear time, for a table with one value on its diagonal and another off it."""
     same, different, incoming = network.values[table], network.values[table + 1], network.messages
     earlier = later = same * 0.0
-    for state in range(count):
+    for state in short_range(0, count):
         target[unsigned(out + state)] = earlier
         earlier = combine(earlier, incoming[unsigned(source + state)], network.maximise)
     for state in range(count - 1, -1, -1):
@@ -188,42 +190,42 @@ def _fold(network: Network, form: int, table: int, first: int, last: int, levels
     half, zero = len(network.messages) // 2, network.values[table] * 0.0
     rows = table + levels - levels * starts[first]  # plus levels * (a place in a message) gives its contribution
     # For each input, scratch holds the running value before it, then the weights of its contributions.
-    for level in range(levels):
+    for level in short_range(0, levels):
         scratch[unsigned(level)] = network.values[unsigned(table + level)]
     at = 0
-    for link in range(first, last):
-        for drawn in range(levels):
+    for link in short_range(first, last):
+        for drawn in short_range(0, levels):
             total = zero
-            for place in range(starts[unsigned(link)], starts[unsigned(link + 1)]):
+            for place in short_range(starts[unsigned(link)], starts[unsigned(link + 1)]):
                 chance = network.values[unsigned(rows + levels * place + drawn)]
                 total = combine(total, times(chance, network.messages[unsigned(place)]), maximise)
             scratch[unsigned(at + levels + drawn)], scratch[unsigned(at + 2 * levels + drawn)] = total, zero
-        for before in range(levels):
-            for drawn in range(levels):
+        for before in short_range(0, levels):
+            for drawn in short_range(0, levels):
                 after = unsigned(at + 2 * levels + fold(form, before, drawn))
                 term = product(scratch[unsigned(at + before)], scratch[unsigned(at + levels + drawn)], alarm)
                 scratch[after] = rescaled(combine(scratch[after], term, maximise), 1.0)
         at += 2 * levels
 
     # Going back, each running value is replaced by the weight of all that follows it.
-    for level in range(levels):
+    for level in short_range(0, levels):
         target[unsigned(half + starts[last] + level)] = scratch[unsigned(at + level)]
         scratch[unsigned(at + level)] = network.messages[unsigned(starts[last] + level)]
     for link in range(last - 1, first - 1, -1):
         at -= 2 * levels
-        for place in range(starts[unsigned(link)], starts[unsigned(link + 1)]):
+        for place in short_range(starts[unsigned(link)], starts[unsigned(link + 1)]):
             target[unsigned(half + place)] = zero
-        for drawn in range(levels):
+        for drawn in short_range(0, levels):
             total = zero
-            for before in range(levels):
+            for before in short_range(0, levels):
                 following = scratch[unsigned(at + 2 * levels + fold(form, before, drawn))]
                 total = combine(total, product(scratch[unsigned(at + before)], following, alarm), maximise)
-            for place in range(starts[unsigned(link)], starts[unsigned(link + 1)]):
+            for place in short_range(starts[unsigned(link)], starts[unsigned(link + 1)]):
                 term = times(network.values[unsigned(rows + levels * place + drawn)], total)
                 target[unsigned(half + place)] = combine(target[unsigned(half + place)], term, maximise)
-        for before in range(levels):
+        for before in short_range(0, levels):
             total = zero
-            for drawn in range(levels):
+            for drawn in short_range(0, levels):
                 following = scratch[unsigned(at + 2 * levels + fold(form, before, drawn))]
                 total = combine(total, product(scratch[unsigned(at + levels + drawn)], following, alarm), maximise)
             scratch[unsigned(at + before)] = rescaled(total, 1.0)

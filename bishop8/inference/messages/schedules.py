@@ -7,7 +7,7 @@ from numpy import uint64 as unsigned
 from ...runtime.arithmetic import as_float, blend, logarithm, reciprocal, times
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.compiling import helper, inline_helper, kernel
-from ...runtime.packs import part
+from ...runtime.packs import part, short_range
 from .guarded import ALL_ZERO, UNDERFLOW, copy, inner
 from .layout import NONE, degree, ends, outgoing, reverse
 from .rules import Network, compute, normalise_to_variables, place_of, stage
@@ -39,7 +39,7 @@ def _residual(new: Floats, old: Floats, back: Floats) -> float:
     result is zero only if no bit would change.
     """
     overlap, largest = inner(new, back, False), 0.0
-    for index in range(len(new)):
+    for index in short_range(0, len(new)):
         state = unsigned(index)
         if new[state] != old[state]:
             change = max(abs(as_float(new[state]) - as_float(old[state])), _SMALLEST_FLOAT)
@@ -99,7 +99,7 @@ def _commit(network: Network, recording: Recording, message: int, damping: float
         if kept == counts[SENT] and kept < len(recording.messages) and filled + count <= len(recording.log_values):
             recording.messages[kept], recording.residuals[kept] = message, residual
             recording.scales[kept] = network.scales[message]
-            for state in range(count):
+            for state in short_range(0, count):
                 recording.log_values[filled + state] = logarithm(sent[state])
             counts[KEPT], counts[KEPT_VALUES] = kept + 1, filled + count
         counts[SENT] += 1
