@@ -52,9 +52,9 @@ def longest_wait_for_ctrl_c(job, seconds):
 
 def test_ctrl_c_stops_exact_inference_and_the_plan_still_works():
     b8.infer(grid(3))  # compiles
-    plan = b8.prepare(grid(21), targets=[0])
+    timed, plan = (b8.prepare(grid(21), targets=[0]) for _ in range(2))  # only a plan's first run does all the work
     start = time.thread_time()
-    expected = plan.infer().log_z
+    expected = timed.infer().log_z
     whole_run = time.thread_time() - start
     assert longest_wait_for_ctrl_c(plan.infer, whole_run / 5) < min(1, whole_run / 2)
     assert plan.infer().log_z == expected
