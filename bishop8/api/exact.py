@@ -61,7 +61,7 @@ def infer(
         asked = None if targets is None else model.variables.positions(targets)
         messages = Plan(model.flat(), None, memory_limit).infer(evidence, trace=trace).trace if trace else None
         return forward_backward(model, resolve(model, evidence), asked, messages, memory_limit)
-    return Plan(flat_model(model), targets, memory_limit, time_limit).infer(evidence, trace=trace)
+    return Plan(flat_model(model), targets, memory_limit, time_limit, runs_once=True).infer(evidence, trace=trace)
 
 
 @overload

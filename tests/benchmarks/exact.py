@@ -11,6 +11,7 @@ from peers import gum, leaf_evidence, to_agrum
 import bishop8 as b8
 from bishop8.adapters.plugin import VariableElimination
 
+from .machine import multiplications_a_second, print_limits, with_share
 from .timing import capped_seconds, median_seconds, milliseconds, print_header, print_row
 
 NETWORKS = "alarm hepar2 andes pathfinder pigs water mildew barley diabetes munin2 munin3 munin4"
@@ -68,7 +69,10 @@ def measure(name, with_pgmpy):
     prepared = median_seconds(lambda repetition: plan.infer(cases[repetition % CASES]).marginals)
     ratios = fresh / one_shot, fresh / prepared, reused / prepared
     pgmpy = time_pgmpy(network, cases[0]) if with_pgmpy else "not run"
-    print_row(name, pgmpy, *map(milliseconds, (fresh, reused, one_shot, prepared)), *(f"{r:.1f}" for r in ratios))
+    times = map(milliseconds, (fresh, reused, one_shot, prepared))
+    rates = plan.cost.operations / one_shot, plan._programs._fitted.work / prepared
+    shares = (with_share(rate, multiplications_a_second()) for rate in rates)
+    print_row(name, pgmpy, *times, *(f"{ratio:.1f}" for ratio in ratios), *shares)
     return ratios
 
 
@@ -77,12 +81,13 @@ def main():
     parser.add_argument("networks", nargs="*", default=NETWORKS.split())
     parser.add_argument("--no-pgmpy", action="store_true")
     arguments = parser.parse_args()
+    print_limits()
     print_header(
         ["numba", "pyagrum", "pgmpy"], "Network", "pgmpy", "pyAgrum", "pyAgrum reused", "One-shot", "Prepared",
-        "One-shot ratio", "Prepared ratio", "Prepared ratio to reused",
+        "One-shot ratio", "Prepared ratio", "Prepared ratio to reused", "One-shot rate", "Prepared rate",
     )  # fmt: skip
     ratios = [measure(name, not arguments.no_pgmpy) for name in arguments.networks]
-    print_row("Geometric mean", *[""] * 5, *(f"**{geometric_mean(r):.1f}**" for r in zip(*ratios, strict=True)))
+    print_row("Geometric mean", *[""] * 5, *(f"**{geometric_mean(r):.1f}**" for r in zip(*ratios, strict=True)), "", "")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,11 @@ def bytes_a_second():
     return 2 * source.nbytes / _least_seconds(lambda: np.copyto(copy, source))
 
 
+def with_share(rate, limit):
+    """Billions a second, and their share of what one core can do."""
+    return f"{rate / 1e9:.1f} ({rate / limit:.0%})"
+
+
 def print_limits():
     print(
         f"One core does at best {multiplications_a_second() / 1e9:.1f} billion multiplications a second, "

@@ -56,6 +56,12 @@ def test_narrowing_changes_no_answer(nothing_is_modest):
         check_maxima(case)
 
 
+def test_nor_does_narrowing_a_modest_job(monkeypatch):
+    monkeypatch.setattr(programs, "work_worth_narrowing", lambda _: -1)
+    for case in cases(150, seed=161):
+        check_sums(case)
+
+
 def test_any_cuts_and_any_slices_give_the_same_answer(nothing_is_modest, monkeypatch):
     rng = np.random.default_rng(0)
 

@@ -141,7 +141,7 @@ shapes = Shapes(*map(np.array, ([2], [0, 1], [0], [-1])))
 tables = Tables(np.ones(2), *map(np.array, ([0, 2], [0], [0])))
 found = Potentials(np.ones(2), np.array([0]), np.ones(1), np.array([0]), np.array([0]), np.ones(1)[:0])
 print(*(fires(read, np.ones(3)[:2], way) for way in range(4)))
-print(fires(survey_tables, shapes, tables, found, np.array([0])))
+print(fires(survey_tables, shapes, tables, found, np.array([0]), np.zeros(1)))
 """
 
 

@@ -13,6 +13,7 @@ from ...model.evidence import Findings
 from ...model.flat import FlatModel
 from ...model.kinds import HOLDS_LOGARITHMS
 from ...model.layout import NO_CHILD
+from ...model.lowering import as_tables
 from ...model.variables import Variables, starts_of
 from ...runtime import progress
 from ...runtime.arrays import Flags, Floats, Integers
@@ -22,6 +23,10 @@ from .tree import Question
 
 # Stopping early only leaves some impossible states in.
 _MOST_ROUNDS = 100
+# In multiplications: what narrowing and planning again cost at all, for each entry, and for each factor.
+_FIXED_COST, _COST_PER_ENTRY, _COST_PER_FACTOR = 4e5, 10, 3e3
+# It is tried on a job of this many times that cost, if this share of some evenly spaced entries is zero.
+_STAKE, _LEAST_ZEROS, _ENTRIES_SAMPLED = 5, 0.2, 500
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,15 @@ class Narrowed:
         return self.labels[self.model.variables.state_start[:-1] + states][: len(self.original)]
 
 
+def work_worth_narrowing(model: FlatModel) -> float:
+    """The multiplications past which a single run should start with `narrow`. Infinite if zeros are few."""
+    tabular = as_tables(model)[0]
+    sample = tabular.potentials.values[:: len(tabular.values) // _ENTRIES_SAMPLED | 1]
+    if np.count_nonzero(sample) >= (1 - _LEAST_ZEROS) * len(sample):
+        return np.inf
+    return _STAKE * (_FIXED_COST + _COST_PER_ENTRY * len(tabular.values) + _COST_PER_FACTOR * tabular.factor_count)
+
+
 def narrow(model: FlatModel, findings: Findings, question: Question) -> Narrowed:
     """Raises if that shows the evidence to be impossible."""
     tabular, _, question, prunable = in_tables(model, question)
@@ -58,17 +72,18 @@ def narrow(model: FlatModel, findings: Findings, question: Question) -> Narrowed
     labels = np.arange(start[-1]) - start[:-1].repeat(tabular.variables.cardinalities)
     alive = np.ones(start[-1], bool)
     alive[: model.variables.state_start[-1]] = findings.weights() > 0
-    is_pruned = np.isin(np.arange(len(tabular.variables)), tabular.child[~relevant])
+    is_pruned = np.zeros(len(tabular.variables), bool)
+    is_pruned[tabular.child[~relevant]] = True
     alive &= (labels == 0) | ~is_pruned.repeat(tabular.variables.cardinalities)
 
-    domains = striking.Domains(start, alive, np.empty(np.diff(tabular.scope_start).max(initial=0), np.int64))
-    _strike_out(tabular, relevant, domains)
     counts = np.diff(starts_of(alive.astype(np.int64))[start])
+    domains = striking.Domains(start, alive, counts, np.empty(np.diff(tabular.tables.bounds).max(initial=1), np.int64))
+    _strike_out(tabular, relevant, domains)
     if not counts.all():
         raise findings.impossible_in(model)
     soft = [weights[alive[start[v] : start[v + 1]]] for v, weights in findings.likelihoods.items()]
     likelihoods = Factors.listed([[v] if counts[v] > 1 else [] for v in findings.likelihoods], soft)
-    factors = Factors.joined([_cut(tabular, relevant, domains, counts), likelihoods])
+    factors = Factors.joined([_cut(tabular, relevant, domains), likelihoods])
     variables = Variables(range(len(counts)), list(map(range, counts.tolist())), counts)
     narrowed = build(variables, factors._replace(child=np.full(len(factors.child), NO_CHILD)))
     question = question._replace(observed=np.zeros(len(counts), bool), soft=())
@@ -97,27 +112,23 @@ def touching(model: FlatModel, variables: Flags) -> Flags:
 
 
 def _strike_out(model: FlatModel, relevant: Flags, domains: striking.Domains) -> None:
-    is_zero, size = log_values(model) == -np.inf, np.diff(model.parameter_start)
-    has_zeros = relevant & np.logical_or.reduceat(is_zero, model.tables.bounds[:-1])[model.tables.of_factor]
-    waiting, supported = np.flatnonzero(has_zeros), np.zeros_like(domains.alive)
+    waiting, zero = np.flatnonzero(relevant), np.where(HOLDS_LOGARITHMS[model.form], -np.inf, 0.0)
     for turn in range(_MOST_ROUNDS):
         if not len(waiting):
             return
         progress.report("Striking out states")
         changed, factors = np.zeros(len(model.variables), bool), waiting[:: (-1) ** turn].copy()
-        striking.strike_out(model.shapes, domains, factors, model.table_start, size, is_zero, supported, changed)
-        waiting = np.flatnonzero(has_zeros & touching(model, changed))
+        striking.strike_out(model.shapes, domains, factors, model.table_start, model.values, zero, changed)
+        waiting = np.flatnonzero(relevant & touching(model, changed))
 
 
-def _cut(model: FlatModel, relevant: Flags, domains: striking.Domains, counts: Integers) -> Factors:
+def _cut(model: FlatModel, relevant: Flags, domains: striking.Domains) -> Factors:
     """The relevant factors over the living states. Those that lose none go on sharing their tables."""
-    whole, size = Factors.of(model), np.diff(model.parameter_start)
+    whole, size, counts = Factors.of(model), np.diff(model.parameter_start), domains.counts
     cut = np.flatnonzero(relevant & touching(model, (counts < model.variables.cardinalities) | (counts == 1)))
     room = np.multiply.reduceat(np.append(counts[model.scope], 1), model.scope_start[:-1])[cut].sum()
     values, keeps_link = np.empty(room), np.ones(len(model.scope), bool)
-    used = striking.cut_tables(
-        model.shapes, domains, cut, model.table_start, size, model.values, counts, values, keeps_link
-    )
+    used = striking.cut_tables(model.shapes, domains, cut, model.table_start, size, model.values, values, keeps_link)
     table = whole.table.copy()
     table[cut] = len(whole.size) + np.arange(len(cut))
     return Factors(

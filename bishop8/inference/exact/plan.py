@@ -58,9 +58,11 @@ class Plan:
         targets: Any = None,
         memory_limit: float | None = None,
         time_limit: float = EXACT_SECONDS,
+        runs_once: bool = False,
     ) -> None:
         self._model, self._memory_limit = model, checked_limit(memory_limit)
         self._time_limit = checked_seconds(time_limit)
+        self._runs_once = runs_once and memory_limit is None  # it narrows a copy of the model, which takes memory
         self._targets = None if targets is None else model.variables.positions(targets)
         self._wanted = self._flags(self._targets)
         self._programs, self._batches = Programs(model, self._memory_limit), Recent(_MOST_BATCHES)
@@ -115,11 +117,12 @@ class Plan:
             kept = self.calibrate(findings, marginals=wanted, keep_messages=True)
             messages = clique_trace(kept, as_tables(model)[0].variables, limit)
             del kept
-        log_z, probabilities, order = self._read(
-            findings,
-            question_given(findings, marginals=wanted),
-            lambda run: marginals(run, model.variables.state_start),
-        )
+        question, order = question_given(findings, marginals=wanted), None
+        if self._runs_once and (found := self._programs.narrowed_marginals(findings, question)):
+            log_z, probabilities = found
+        else:
+            start = model.variables.state_start
+            log_z, probabilities, order = self._read(findings, question, lambda run: marginals(run, start))
         joints = ExactJoints(model, findings, self._memory_limit, order, self._time_limit)
         return Posterior(model, findings, probabilities, log_z, joints, asked=asked, trace=messages)
 

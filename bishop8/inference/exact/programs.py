@@ -2,16 +2,20 @@
 
 import threading
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ...model.evidence import Findings
+from ...errors import ImpossibleEvidenceError
+from ...model.evidence import Findings, resolve
 from ...model.flat import FlatModel
 from ...model.lowering import as_tables
-from ...runtime.arrays import Integers
+from ...runtime.arrays import Floats, Integers
 from .calibration import Calibration
+from .marginals import marginals
+from .narrowing import narrow, work_worth_narrowing
 from .planning import calibrate, join_tree, plan_program
 from .program import PlanTooLargeError, Program
 from .specialising import specialised
@@ -23,7 +27,7 @@ _MOST_PROGRAMS = 64
 # A workspace up to this size is kept between runs, since fresh memory is slow to touch.
 _LARGEST_SPARE = 1 << 28
 # Past this many multiplications it pays to plan for the evidence itself. The search for an order stops at its share.
-_MODEST_WORK, _MODEST_EFFORT = 3e8, 3e6
+_MODEST_WORK, _EFFORT_PER_WORK = 3e8, 0.01
 
 
 class Recent(dict[Hashable, Any]):
@@ -75,19 +79,34 @@ class Programs:
             program = self._recent.keep(key, plan_program(self._model, question, self._memory_limit, hint=self._order))
         return program
 
-    def if_modest(self, question: Question, hint: Integers | None) -> tuple[Program | None, Integers | None]:
+    def if_modest(
+        self, question: Question, hint: Integers | None = None, most_work: float = np.inf
+    ) -> tuple[Program | None, Integers | None]:
         """The program, unless it would be a long job or does not fit. Also the best order known, if any."""
         key = question.key()
         if (program := self._kept(key)) is not None:
             return self._fitted if program is self.main else program, program.tree.elimination.order
         hint = self._order if hint is None else hint
-        tree = join_tree(self._model, question, np.inf, hint=hint, most_effort=_MODEST_EFFORT)
+        # A search that is cut off by `most_work` is thrown away, so it gets a smaller share.
+        effort = min(most_work / 3, _MODEST_WORK) * _EFFORT_PER_WORK
+        tree = join_tree(self._model, question, np.inf, hint=hint, most_effort=effort)
         order = tree.elimination.order if tree.elimination.finished else None
         try:
-            is_modest = tree.counts.work <= _MODEST_WORK
+            is_modest = tree.counts.work <= min(most_work, _MODEST_WORK)
             return self._recent.keep(key, Program(tree, self._memory_limit)) if is_modest else None, order
         except PlanTooLargeError:
             return None, order
+
+    def narrowed_marginals(self, findings: Findings, question: Question) -> tuple[float, Floats] | None:
+        """ln Z and the marginals, if the model has so many zeros that one run is quicker once states are struck out."""
+        if (worth := work_worth_narrowing(self._model)) > _MODEST_WORK or self.if_modest(question, None, worth)[0]:
+            return None
+        with suppress(ImpossibleEvidenceError, PlanTooLargeError):  # the usual way names the cause better
+            narrowed = narrow(self._model, findings, question)
+            if program := Programs(narrowed.model, self._memory_limit).if_modest(narrowed.question)[0]:
+                run = calibrate(narrowed.model, resolve(narrowed.model, None), program)
+                return run.log_z, narrowed.spread(marginals(run, narrowed.model.variables.state_start))
+        return None
 
     def run(self, findings: Findings, program: Program, strict: bool = True) -> Calibration:
         try:

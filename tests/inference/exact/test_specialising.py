@@ -89,7 +89,9 @@ def test_a_real_network_does_a_fraction_of_the_work_and_threads_get_the_same_bit
         for node in [node for node in network if node not in case][::16]:
             expected = VariableElimination(network).query([node], case, show_progress=False).values
             np.testing.assert_allclose(found[node], expected, atol=1e-6)
-        np.testing.assert_allclose(found.probabilities, b8.infer(network, case).probabilities, atol=1e-13)
+        once = b8.infer(network, case)  # which narrows water first
+        np.testing.assert_allclose(found.probabilities, once.probabilities, atol=1e-13)
+        assert found.log_z == pytest.approx(once.log_z, rel=1e-12)
     with ThreadPoolExecutor(4) as pool:
         for at, found in enumerate(pool.map(plan.infer, cases * 10)):
             assert (found.probabilities == first[at % 4].probabilities).all()

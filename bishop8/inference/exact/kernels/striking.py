@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from numpy import uint64 as unsigned
+
 from ....model.layout import Shapes
 from ....runtime.arrays import Flags, Floats, Integers
 from ....runtime.compiling import helper, kernel
@@ -10,45 +12,70 @@ from ....runtime.compiling import helper, kernel
 class Domains(NamedTuple):
     state_start: Integers
     alive: Flags  # of every state of every variable
-    place: Integers  # scratch: where in `alive` each state of the entry in hand is
+    counts: Integers  # of each variable's living states
+    entries: Integers  # scratch, as long as the largest table
 
 
 @helper
-def _is_alive(shapes: Shapes, domains: Domains, factor: int, entry: int) -> bool:
-    first = shapes.scope_start[factor]
-    for link in range(shapes.scope_start[factor + 1] - 1, first - 1, -1):
-        count = shapes.cardinalities[shapes.scope[link]]
-        domains.place[link - first] = domains.state_start[shapes.scope[link]] + entry % count
-        if not domains.alive[domains.place[link - first]]:
-            return False
-        entry //= count
-    return True
+def _list_living(shapes: Shapes, domains: Domains, factor: int, start: int) -> int:
+    """List in order the places of a table's entries whose states all live. Returns how many."""
+    entries, length, stride = domains.entries, 1, 1
+    entries[0] = start
+    for link in range(shapes.scope_start[factor + 1] - 1, shapes.scope_start[factor] - 1, -1):
+        variable = shapes.scope[link]
+        at = length * domains.counts[variable]
+        for state in range(shapes.cardinalities[variable] - 1, -1, -1):  # the list so far is overwritten last
+            if domains.alive[domains.state_start[variable] + state]:
+                at -= length
+                for entry in range(unsigned(length)):
+                    entries[unsigned(at) + entry] = entries[entry] + state * stride
+        length *= domains.counts[variable]
+        stride *= shapes.cardinalities[variable]
+    return length
+
+
+@helper
+def _has_support(values: Floats, zero: float, entries: Integers, first: int, end: int, run: int, period: int) -> bool:
+    for block in range(first, end, period):
+        for entry in range(block, block + run):
+            if values[entries[entry]] != zero:
+                return True
+    return False
 
 
 @kernel
 def strike_out(
-    shapes: Shapes, domains: Domains, factors: Integers, start: Integers, size: Integers, is_zero: Flags,
-    supported: Flags, changed: Flags,
-) -> None:  # fmt: skip
-    """Strike out each state for which one of `factors` is zero at every living state of its other variables."""
+    shapes: Shapes, domains: Domains, factors: Integers, start: Integers, values: Floats, zero: Floats, changed: Flags
+) -> None:
+    """Strike out each state for which one of `factors` is `zero` at every living state of its other variables."""
     for factor in factors:
-        first, end = shapes.scope_start[factor], shapes.scope_start[factor + 1]
-        for entry in range(size[factor]):
-            if not is_zero[start[factor] + entry] and _is_alive(shapes, domains, factor, entry):
-                for axis in range(end - first):
-                    supported[domains.place[axis]] = True
-        for link in range(first, end):
-            variable = shapes.scope[link]
+        length = run = _list_living(shapes, domains, factor, start[factor])
+        if not length:
+            return
+        for link in range(shapes.scope_start[factor], shapes.scope_start[factor + 1]):
+            variable, period, first = shapes.scope[link], run, 0
+            run //= domains.counts[variable]
             for state in range(domains.state_start[variable], domains.state_start[variable + 1]):
-                if domains.alive[state] and not supported[state]:
-                    domains.alive[state], changed[variable] = False, True
-                supported[state] = False
+                if domains.alive[state]:
+                    if not _has_support(values, zero[factor], domains.entries, first, length, run, period):
+                        domains.alive[state], changed[variable] = False, True
+                        domains.counts[variable] -= 1
+                    first += run
+
+
+@helper
+def _varies(table: Floats, start: int, end: int, run: int, period: int) -> bool:
+    for block in range(start, end, period):
+        for entry in range(block + run, block + period):
+            if table[entry] != table[entry - run]:
+                return True
+    return False
 
 
 @kernel
 def cut_tables(
-    shapes: Shapes, domains: Domains, factors: Integers, start: Integers, size: Integers, values: Floats,
-    counts: Integers, out: Floats, keeps_link: Flags,
+    shapes: Shapes, domains: Domains, factors: Integers, start: Integers, size: Integers, values: Floats, out: Floats,
+    keeps_link: Flags,
 ) -> int:  # fmt: skip
     """Copy the living entries of `factors` to `out`, and correct their `size`. Returns the number of entries.
 
@@ -56,26 +83,20 @@ def cut_tables(
     """
     at = 0
     for factor in factors:
-        length = 0
-        for entry in range(size[factor]):
-            if _is_alive(shapes, domains, factor, entry):
-                out[at + length] = values[start[factor] + entry]
-                length += 1
-        stride = 1
+        length, run = _list_living(shapes, domains, factor, start[factor]), 1
+        for entry in range(length):
+            out[at + entry] = values[domains.entries[entry]]
         for link in range(shapes.scope_start[factor + 1] - 1, shapes.scope_start[factor] - 1, -1):
-            count = counts[shapes.scope[link]]
-            matters = count > 1 and shapes.scope[link] == shapes.child[factor]
-            for entry in range(length):
-                if matters:
-                    break
-                matters = out[at + entry] != out[at + entry - entry // stride % count * stride]
-            keeps_link[link] = matters
-            if matters:
-                stride *= count
-            else:
+            count = domains.counts[shapes.scope[link]]
+            is_child = shapes.scope[link] == shapes.child[factor]
+            keeps_link[link] = count > 1 and (is_child or _varies(out, at, at + length, run, run * count))
+            if keeps_link[link]:
+                run *= count
+            elif count > 1:
                 length //= count
-                for entry in range(length):
-                    out[at + entry] = out[at + entry // stride * stride * count + entry % stride]
+                for block in range(0, length, run):
+                    for entry in range(run):
+                        out[at + block + entry] = out[at + block * count + entry]
         size[factor] = length
         at += length
     return at
