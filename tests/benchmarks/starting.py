@@ -28,7 +28,7 @@ USES = {
     "learn": "b8.learn(table)",
     "Classifier": "b8.Classifier().fit(gaps[list('abcd')], table['e']).predict(gaps[list('abcd')])",
     "Temporal.hmm": "b8.Temporal.hmm(table[:100], 2).smooth(table[:100])",
-    "GaussianNetwork": "b8.infer(b8.GaussianNetwork.chain(9, state_variance=1, reading_variance=1, initial_variance=1))",
+    "GaussianNetwork": "b8.infer(b8.GaussianNetwork.chain(9, state_variance=1, reading_variance=1))",
     "approximate": "b8.approximate(b8.image_model(image, beta=0.5, eta=1.1), time_limit=1)",
     "best_found": "b8.best_found(b8.image_model(image, beta=-0.5, eta=0.1), time_limit=1)",
 }
