@@ -128,6 +128,13 @@ def _add_scaled_row(row: Floats, a: int, weight: float, out: Floats, c: int, cou
 
 
 @vector_helper
+def _add_products(left: Floats, a: int, right: Floats, b: int, out: Floats, c: int, count: int) -> None:
+    for lane in range(unsigned(count)):
+        product = times(left[unsigned(a) + lane], right[unsigned(b) + lane])
+        out[unsigned(c) + lane] = plus(out[unsigned(c) + lane], product)
+
+
+@vector_helper
 def _dot(left: Floats, a: int, right: Floats, b: int, total: float, count: int, maximise: bool) -> float:
     if maximise:
         for lane in range(unsigned(count)):
@@ -169,6 +176,8 @@ def _run_blocks(
     lanes = fill_offsets(loops, start + ends[REUSE], start + ends[LANES], offsets, LANES)
     method, left_in_place, right_in_place = step.method, step.left_in_place, step.right_in_place
     left_rows, right_rows = left if left_in_place else gathered, right if right_in_place else gathered
+    # Entrywise lanes that lie side by side in all three tables, as a batch's rows do, need no offsets.
+    is_run = left_in_place and right_in_place and not maximise and offsets[LANES, OUT, lanes - 1] == lanes - 1
     gathered_left = gathered_right = NONE  # the offsets whose rows `gathered` now holds
     low, high = _UNSET, -_UNSET
 
@@ -183,7 +192,10 @@ def _run_blocks(
                 b = right_start + tile_right + offsets[ROWS, RIGHT, row]
                 c = block_start + offsets[ROWS, OUT, row]
                 if method == records.ENTRYWISE:
-                    _entrywise(left, a, right, b, out, c, offsets, lanes, maximise)
+                    if is_run:
+                        _add_products(left, a, right, b, out, c, lanes)
+                    else:
+                        _entrywise(left, a, right, b, out, c, offsets, lanes, maximise)
                     continue
                 first = unsigned(0)
                 # Real networks are full of zeros, and each saves a whole row.
