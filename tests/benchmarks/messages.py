@@ -56,7 +56,7 @@ def flooding_work(unary, links, tables):
 def rates(work, seconds):
     """Multiplications and bytes a second, each also as a share of what one core does at best."""
     limits = machine.multiplications_a_second(), machine.bytes_a_second()
-    return [f"{n / seconds / 1e9:.1f} ({n / seconds / limit:.0%})" for n, limit in zip(work, limits, strict=True)]
+    return [machine.with_share(n / seconds, limit) for n, limit in zip(work, limits, strict=True)]
 
 
 def pgmax_seconds(python, unary, links, tables):

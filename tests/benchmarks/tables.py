@@ -13,7 +13,7 @@ from peers import gum, to_agrum
 import bishop8 as b8
 from bishop8.learning.counting import Counter
 
-from .machine import bytes_a_second, multiplications_a_second, print_limits
+from .machine import bytes_a_second, multiplications_a_second, print_limits, with_share
 from .timing import median_seconds, milliseconds, print_header, print_row
 
 ROWS, PEER_ROWS, TARGET = 100_000, 2000, "Cirrhosis"
@@ -35,11 +35,6 @@ def agrum_row_seconds(network, table, expected):
             times.append((time.perf_counter() - start) / len(rows))
             np.testing.assert_allclose(found, expected.head(PEER_ROWS), atol=1e-9)
     return min(times)
-
-
-def with_share(rate, limit):
-    """Billions a second, and their share of what one core can do."""
-    return f"{rate / 1e9:.1f} ({rate / limit:.0%})"
 
 
 def scored(network, leaves, rows):
