@@ -35,9 +35,10 @@ def test_a_skipped_check_is_no_agreement():
     assert "Not confirmed" in str(report)
 
 
-def test_what_pgmpy_cannot_fit_is_not_attempted():
-    pairs = itertools.combinations(range(26), 2)
-    report = b8.cross_check(markov(*(DiscreteFactor(pair, [2, 2], [1.1, 1, 1, 1.2]) for pair in pairs)), time_limit=1)
+def test_what_pgmpy_cannot_fit_is_not_attempted(monkeypatch):
+    monkeypatch.setattr("bishop8.adapters.reference._MOST_ENTRIES", 1000)
+    pairs = itertools.combinations(range(12), 2)
+    report = b8.cross_check(markov(*(DiscreteFactor(pair, [2, 2], [1.1, 1, 1, 1.2]) for pair in pairs)))
     assert outcomes(report)["MAP", "pgmpy"] == "skipped"
     assert "too large" in str(report)
 

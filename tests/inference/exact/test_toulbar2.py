@@ -75,5 +75,5 @@ def test_costs_too_large_for_its_integers_give_no_false_proof(other, is_proved):
 def test_it_is_stopped_when_it_passes_the_memory_limit(monkeypatch):
     monkeypatch.setattr(toulbar2, "_BYTES_TO_START", 0)
     with pytest.raises(b8.TooLargeError, match=r"toulbar2 needs more than the memory limit.*best_found"):
-        b8.most_probable(magnet(50, 0.1, 0.01)[0], memory_limit=2e6)
+        b8.most_probable(clique(90), memory_limit=2e6)  # too hard to be proved before it is stopped
     assert not searches()
