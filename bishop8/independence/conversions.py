@@ -6,20 +6,19 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from ..errors import EvidenceError
+from ..model.building import Factors, build
 from ..model.evidence import UNOBSERVED, Findings, match_evidence
 from ..model.factor_graph import FactorGraph
 from ..model.flat import FlatModel
 from ..model.tables import ScopedTable, conditional, log_product
+from ..model.variables import Variables
 from ..runtime import memory
 from ..runtime.arrays import Floats
 from ..runtime.wording import listing
 
 
-def _blank(model: FlatModel, variables: Iterable[int] | None = None) -> FactorGraph:
-    graph, known = FactorGraph(), model.variables
-    for variable in range(len(known)) if variables is None else variables:
-        graph.add_variable(known.names[variable], known.states[variable])
-    return graph
+def _blank(known: Variables) -> FactorGraph:
+    return FactorGraph.from_flat(build(known, Factors.listed([], [])))
 
 
 def _log_product(model: FlatModel, tables: Sequence[ScopedTable], last: Sequence[int] = ()) -> tuple[list[int], Floats]:
@@ -36,7 +35,7 @@ def _log_tables(model: FlatModel, factors: Iterable[int]) -> list[ScopedTable]:
 
 def on_cliques(model: FlatModel, cliques: Sequence[Sequence[Hashable]]) -> FactorGraph:
     """Each factor multiplied into the first clique that holds it. Z does not change."""
-    graph, members = _blank(model), [set(model.variables.positions(list(clique))) for clique in cliques]
+    graph, members = _blank(model.variables), [set(model.variables.positions(list(clique))) for clique in cliques]
     holders: dict[int, list[int]] = {}
     for at, clique in enumerate(members):
         for variable in clique:
@@ -54,7 +53,7 @@ def on_cliques(model: FlatModel, cliques: Sequence[Sequence[Hashable]]) -> Facto
 
 def as_conditionals(model: FlatModel, order: Sequence[Hashable]) -> FactorGraph:
     """Eliminate in `order`. What is left of each variable's product, once normalised, is its conditional."""
-    graph, known = _blank(model), model.variables
+    graph, known = _blank(model.variables), model.variables
     rank = {known.position(name): position for position, name in enumerate(order)}
     waiting: dict[int, list[ScopedTable]] = {variable: [] for variable in rank}
 
@@ -88,14 +87,14 @@ def _copy_conditionals(model: FlatModel, factors: Iterable[int], graph: FactorGr
 
 def on_ancestral_set(model: FlatModel, variables: Sequence[int]) -> FactorGraph:
     """The conditionals of some variables, whose parents must all be among them."""
-    graph = _blank(model, variables)
+    graph = _blank(model.variables.selected(variables))
     _copy_conditionals(model, np.flatnonzero(np.isin(model.child, variables)).tolist(), graph)
     return graph
 
 
 def with_arc_reversed(model: FlatModel, parent: int, child: int) -> FactorGraph:
     """Bayes' theorem (8.47, 8.48) within a network, given the other parents of both ends."""
-    graph, known = _blank(model), model.variables
+    graph, known = _blank(model.variables), model.variables
     pair = np.isin(model.child, [parent, child])
     _copy_conditionals(model, np.flatnonzero(~pair).tolist(), graph)
     scope, logs = _log_product(model, _log_tables(model, np.flatnonzero(pair).tolist()), [child, parent])

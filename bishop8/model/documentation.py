@@ -32,6 +32,14 @@ class Documentation(NamedTuple):
     def of(self, name: Hashable) -> About:
         return self.nodes.get(name, _NOTHING)
 
+    def among(self, names: Iterable[Hashable]) -> "Documentation":
+        """For some of the nodes. A case with a finding on another one would no longer be that case."""
+        kept = set(names)
+        return self._replace(
+            nodes={name: about for name, about in self.nodes.items() if name in kept},
+            cases={case: findings for case, findings in self.cases.items() if kept.issuperset(findings)},
+        )
+
     def unrolled(self, single: Iterable[Hashable], steps: Iterable[tuple[Hashable, int]]) -> "Documentation":
         """For the nodes outside a plate, and each (node, step) in it. One step's layout does not fit them."""
         nodes = {name: self.nodes[name]._replace(position=None) for name in single if name in self.nodes}

@@ -15,7 +15,6 @@ from .flat import FlatModel
 from .kinds import LOG_TABLE, MOST_EXPANDED
 from .layout import NO_CHILD
 from .tables import ScopedTable, conditional, log_product, log_sum
-from .variables import Variables
 
 
 def intervened(model: FlatModel, do: Evidence) -> FlatModel:
@@ -99,9 +98,7 @@ def rebuilt(model: FlatModel, kept: list[int], new: Factors, gone: int | None = 
     """Some of a model's factors with their names, then new ones. No factor is over the variable that is `gone`."""
     known, factors = model.variables, Factors.joined([Factors.of(model).selected(np.array(kept, np.int64)), new])
     if gone is not None:
-        others = [variable for variable in range(len(known)) if variable != gone]
-        states = [known.states[variable] for variable in others]
-        known = Variables(known.named(others), states, documentation=known.documentation)
+        known = known.selected([variable for variable in range(len(known)) if variable != gone])
         scope, child = factors.scope, factors.child
         factors = factors._replace(scope=scope - (scope > gone), child=child - (child > gone))
     names = {at: model.factor_names[factor] for at, factor in enumerate(kept) if factor in model.factor_names}

@@ -96,6 +96,10 @@ class Variables:
         hint = " For a weight on each state, use Likelihood(...)." if hasattr(state, "keys") else hint
         return f"no state {state!r}. The states are {listing(states, 12)}.{hint or suggestion(state, states)}"
 
+    def selected(self, positions: Sequence[int]) -> "Variables":
+        names = self.named(positions)
+        return Variables(names, [self.states[at] for at in positions], documentation=self.documentation.among(names))
+
     def named(self, positions: Iterable[int]) -> list[Hashable]:
         return [self.names[position] for position in positions]
 

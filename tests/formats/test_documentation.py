@@ -86,6 +86,19 @@ def test_copies_keep_it_and_are_independent(tmp_path):
     assert documentation(model) == documentation(documented())
 
 
+def test_the_same_distribution_on_another_dag_keeps_it():
+    model = documented()
+    model.graph["saved_findings"] = {"Monday": {"wet grass": "no"}, "Tuesday": {"wet grass": "no", "slip": "yes"}}
+    for turned in b8.reverse_arc(model, "wet grass", "slip"), b8.to_directed(model, root="slip"):
+        assert list(turned.edges) == [("slip", "wet grass")]
+        assert documentation(turned) == documentation(model)
+    graph = b8.from_pgmpy(model)
+    graph.remove_variable("slip")
+    for part in b8.ancestral_graph(model, "wet grass"), b8.to_pgmpy(graph):
+        assert dict(part.nodes.data()) == {"wet grass": model.nodes["wet grass"]}
+        assert part.graph == model.graph | {"saved_findings": {"Monday": {"wet grass": "no"}}}
+
+
 def test_attributes_that_only_share_a_name_are_passed_over(tmp_path):
     model = b8.example("asia")
     model.nodes["asia"].update(position="first", title=3, state_labels=["a"], state_values={"maybe": 1})
