@@ -10,17 +10,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import EvidenceError, ModelError
-from ..inference.exact.samples import exact_samples
 from ..inference.exact.scoring import state_columns
 from ..model.checks import checked_tolerance, generator, whole_number
-from ..model.evidence import match_evidence
 from ..model.variables import Variables, as_names, checked_states
 from ..runtime import memory, notebook
 from ..runtime.wording import listing
 from ..sequences import em, hmm
 from ..sequences.engine import Engine
-from ..sequences.network import DynamicNetwork, Emissions, Role
+from ..sequences.network import DynamicNetwork, Role
 from ..sequences.program import Task
+from ..sequences.samples import random_steps
 from ..sequences.stream import Stream
 from ..sequences.table import Sequences, whole_sequences
 from ..tabular.columns import checked_table, is_dask
@@ -156,22 +155,11 @@ class Temporal:
 
     def sample(self, steps: int, sequences: int | None = None, seed: Any = None) -> pd.DataFrame:
         """A table of random steps (8.1.2). Given a number of `sequences`, its column "sequence" tells them apart."""
-        network, known, rng = self.network, self.network.variables, generator(seed)
         steps, count = (
             whole_number(steps, "steps", 1),
             whole_number(1 if sequences is None else sequences, "sequences", 1),
         )
-        memory.require(32.0 * steps * count * len(known), "The samples")
-        flat = network.unrolled(steps)
-        drawn = np.asarray(exact_samples(flat, match_evidence(flat.variables, None), count, rng))
-        codes = drawn[network.places(steps)].transpose(1, 2, 0).reshape(len(known), -1)
-        frame = state_frame(known, list(range(len(known))), codes, pd.RangeIndex(steps * count))
-        if isinstance(emissions := network.emissions, Emissions):
-            states = codes[emissions.parent]
-            for name, values in zip(
-                emissions.names, rng.normal(emissions.means[states], emissions.variances[states] ** 0.5).T, strict=True
-            ):
-                frame[name] = values
+        frame = random_steps(self.network, steps, count, generator(seed))
         if sequences is not None:
             if "sequence" in frame:
                 raise ModelError("A variable is named 'sequence', so no column can be. Sample one sequence at a time.")
@@ -194,19 +182,21 @@ class Temporal:
 
     @classmethod
     def hmm(
-        cls, table: Any, states: Any, by: Hashable = None, seed: Any = 0, restarts: int = 9, max_iterations: int = 1000,
-        tolerance: float = 1e-7, *, real: Any = None, pseudo_count: float = 0.0, weights: Any = None,
+        cls, table: Any, states: Any, by: Hashable = None, seed: Any = None, restarts: int = 9,
+        max_iterations: int = 1000, tolerance: float = 1e-7, *, real: Any = None, pseudo_count: float = 0.0,
+        weights: Any = None,
     ) -> "Temporal":  # fmt: skip
         """Learn a hidden Markov model, whose variable "state" has `states`: a number, or a list of names.
 
         Every column depends on the state, except `by` and any that holds times or counts the steps. The columns in
         `real` are Gaussian; by default they are the numbers that have decimals or seldom repeat. EM makes `restarts`
         further starts, and finishes the best. See `fit`. The first step's state gets a pseudo-count of at least 1,
-        since each sequence shows only one start.
+        since each sequence shows only one start. Without a `seed`, the same table always gives the same model.
         """
         count, options = 1 + whole_number(restarts, "restarts", 0), _options(max_iterations, tolerance, pseudo_count)
         table, weights = em.without_weights(checked_table(table), weights, by)
-        starts = hmm.starts_for(table, checked_states("state", states), by, real, count, generator(seed))
+        rng = generator(0 if seed is None else seed)
+        starts = hmm.starts_for(table, checked_states("state", states), by, real, count, rng)
         found = em.fit(starts, table, weights, by, options._replace(first_pseudo_count=1.0))
         return cls._fitted(found._replace(network=hmm.in_order(found.network)))
 

@@ -19,6 +19,7 @@ from .table import column_named, grouped, is_gap, real_numbers
 
 _ROWS_SURVEYED = 100_000  # of a Dask table
 _FEWEST_TICKS = 8
+_LARGEST_READING = 1e140  # its square is summed over the rows
 _USUAL_SHARE = 0.75  # of a clock's ticks; a calendar of working days has four in five
 _DATE = r"\s*\d{4}-\d\d-\d\d"
 
@@ -56,6 +57,11 @@ def _least_variance(name: Hashable, values: Floats) -> float:
     """That of rounding to the column's finest step, or to a millionth of a spread that no outlier can widen."""
     if len(steps := np.diff(distinct := np.unique(values))) == 0:
         raise EvidenceError(f"The column {name!r} has fewer than two different numbers, so it has no spread. Drop it.")
+    if np.abs(distinct).max() > _LARGEST_READING or distinct[-1] - distinct[0] < 1 / _LARGEST_READING:
+        raise EvidenceError(
+            f"The column {name!r} runs from {distinct[0]:g} to {distinct[-1]:g}, so floats cannot hold its variance. "
+            "Change its unit. If a number stands for a missing one, make it a gap."
+        )
     return max(steps.min() ** 2 / 12, 1e-12 * np.median(np.abs(distinct - np.median(distinct))) ** 2)
 
 

@@ -136,6 +136,18 @@ def test_an_outlier_takes_one_state_and_spares_the_others(outlier):
     np.testing.assert_allclose(model.variances["y"][:2], 1, atol=0.4)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_unit_whose_square_floats_cannot_hold_is_named(truth, unit):
+    with pytest.raises(b8.EvidenceError, match=r"'u' runs from .* Change its unit"):
+        b8.Temporal.hmm(truth[["u"]][:200] * unit, 2, real=["u"])
+
+
+@pytest.mark.parametrize("unit", [1e-130, 1e130])
+def test_the_unit_of_a_reading_changes_nothing(truth, unit):
+    plain, scaled = (b8.Temporal.hmm(truth[["u"]][:200] * each, 2, real=["u"], restarts=0) for each in (1, unit))
+    np.testing.assert_allclose(scaled.means / unit, plain.means, rtol=1e-6)
+
+
 def test_what_cannot_be_asked_of_a_reading_is_named(truth):
     model = b8.Temporal.hmm(truth[["u"]][:40], 2, restarts=0, max_iterations=1)
     with pytest.raises(b8.EvidenceError, match=r"u = 1e\+30 is too far"):
