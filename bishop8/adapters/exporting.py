@@ -36,7 +36,7 @@ def export(model: FlatModel, kind: str | None = None) -> Any:
         require_inputs(model)  # an undirected model would give such a variable a distribution
     if kind is None:
         kind = "bayesian" if model.is_directed else "markov"
-    if kind not in builders:
+    if not isinstance(kind, str) or kind not in builders:
         raise ModelError(f"kind is one of {listing(builders)}, not {kind!r}.")
     if None in model.variables:
         raise ModelError("pgmpy cannot hold a variable named None.")

@@ -39,6 +39,8 @@ def declared_by_factors(model: FlatModel) -> Declared:
 
 def count(graph: nx.Graph, declared: Declared, states: Any, family: Any, tied: Iterable[Any]) -> int:
     """`states` and `family`, each one value or one by node, override what is declared. The rest are binary tables."""
+    if not isinstance(tied, Iterable):
+        raise ModelError(f"tied lists groups of nodes, as in [['x2', 'x3']], not {tied!r}.")
 
     def by_node(given: Any) -> dict[Hashable, Any]:
         if hasattr(given, "items"):

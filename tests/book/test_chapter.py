@@ -223,6 +223,7 @@ def test_info_does_not_count_a_logarithm_of_zero_as_a_zero(command):
     [
         ("markov_chain", [1]), ("markov_chain", [2.5]), ("undirected_chain", [1]), ("undirected_chain", [3, 0]),
         ("naive_bayes", [0]), ("hidden_markov_model", [0]), ("four_cycle", [0.5, [1]]), ("gaussian_chain", [[1]]),
+        ("logistic", [-1]), ("noisy_or", [1.5]), ("figure_8_31", [2, -1]),
     ],
 )  # fmt: skip
 def test_a_model_of_an_impossible_size_is_refused_and_not_left_empty(name, arguments):

@@ -93,6 +93,8 @@ def test_few_paths_are_listed_of_very_many():
         (lambda: b8.d_separation(nx.cycle_graph(3, nx.DiGraph), 0, 1), "directed cycle"),
         (lambda: b8.d_separation([(0, 1)], 0, 1), "networkx graph"),
         (lambda: b8.count_parameters(book.figure_8_2(), tied=[["x4", "x5"]]), "differ in shape"),
+        (lambda: b8.count_parameters(book.figure_8_2(), tied=3), "tied lists groups"),
+        (lambda: b8.to_pgmpy(book.figure_8_2(), ["markov"]), "kind is one of"),
         (lambda: b8.reverse_arc(book.figure_8_1(), "a", "c"), "cycle with a -> b -> c"),
     ],
 )

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from ...errors import ModelError
+from ...model.checks import whole_number
 from ...model.factor_graph import FactorGraph
 from .building import links_in, numbered, own_model, pgmpy_model, seeded_field
 
@@ -44,7 +45,8 @@ def figure_8_31(rows: int = 3, columns: int = 3, beta: float = 1.0, eta: float =
     """
     from ...api.denoising import image_model
 
-    graph = image_model(np.ones((rows, columns)), beta, 0.0, h)
+    shape = whole_number(rows, "rows", 1), whole_number(columns, "columns", 1)
+    graph = image_model(np.ones(shape), beta, 0.0, h)
     for pixel in graph.variables:
         graph.add_variable(("y", pixel), [-1, 1])
         graph.add_factor([pixel, ("y", pixel)], [[eta, -eta], [-eta, eta]], log=True)
