@@ -7,7 +7,7 @@ import networkx as nx
 
 from ..errors import ModelError
 from ..graphs.bipartite import FactorNode, factor_nodes
-from ..graphs.names import with_nodes
+from ..graphs.directed import of_conditionals, with_families
 from ..graphs.undirected import linking
 from ..inference.gaussian.network import GaussianNetwork
 from ..model.acyclic import topological_order
@@ -46,12 +46,6 @@ def is_pdag(model: Any) -> bool:
     return bool(getattr(model, "undirected_edges", None))
 
 
-def _dag(families: dict[Hashable, Any]) -> Any:
-    dag = with_nodes(nx.DiGraph(), families)
-    dag.add_edges_from((parent, child) for child, parents in families.items() for parent in parents)
-    return dag
-
-
 def _is_factor_model(model: Any) -> bool:
     if isinstance(model, Model) or not hasattr(model, "factors"):
         return isinstance(model, Model) or _is_lone_factor(model)
@@ -67,18 +61,13 @@ def labelled_scopes(flat: FlatModel) -> Factors:
 
 def view_of(model: Any) -> View:
     if isinstance(model, GaussianNetwork):
-        return View(_dag({name: node.weights for name, node in model.nodes.items()}))
+        return View(with_families({name: node.weights for name, node in model.nodes.items()}))
     if _is_factor_model(model):
         flat = flat_model(model)
-        names = flat.variables.names
-        if not (flat.is_directed or isinstance(flat, FlatDecisions)):  # a decision is set, so it has no parents
-            labelled = labelled_scopes(flat)
-            return View(linking(names, [scope for _, scope in labelled]), labelled)
-        families = {
-            names[child]: [names[variable] for variable in flat.scope_of(factor) if variable != child]
-            for factor, child in enumerate(flat.child)
-        }
-        return View(_dag({name: families.get(name, ()) for name in names}))
+        if flat.is_directed or isinstance(flat, FlatDecisions):  # a decision is set, so it has no parents
+            return View(of_conditionals(flat))
+        labelled = labelled_scopes(flat)
+        return View(linking(flat.variables.names, [scope for _, scope in labelled]), labelled)
     if not isinstance(model, nx.Graph):
         raise ModelError(f"Expected a model or a networkx graph, but got a {type(model).__name__}.")
     if is_pdag(model):
@@ -86,9 +75,8 @@ def view_of(model: Any) -> View:
     if factors := factor_nodes(model):
         variables = [node for node in model if not isinstance(node, FactorNode)]
         if all(factor.is_conditional for factor in factors):
-            return View(
-                _dag(dict.fromkeys(variables, ()) | {factor.scope[-1]: factor.scope[:-1] for factor in factors})
-            )
+            families = {factor.scope[-1]: factor.scope[:-1] for factor in factors}
+            return View(with_families(dict.fromkeys(variables, ()) | families))
         return View(
             linking(variables, (factor.scope for factor in factors)),
             [(str(factor), factor.scope) for factor in factors],

@@ -7,7 +7,8 @@ from functools import cached_property
 import networkx as nx
 import numpy as np
 
-from ..graphs.names import Statement, with_nodes
+from ..graphs.directed import of_conditionals
+from ..graphs.names import Statement
 from ..graphs.paths import Path, Separation
 from ..graphs.undirected import linking
 from ..model.evidence import UNOBSERVED
@@ -32,13 +33,10 @@ def ancestry(model: FlatModel, variables: Iterable[int]) -> Flags:
 
 def graph_of(model: FlatModel) -> nx.Graph:
     """A DAG if every factor is a conditional. Otherwise each factor's variables are all linked."""
-    names = model.variables.names
-    scopes = [model.variables.named(model.scope_of(factor)) for factor in range(model.factor_count)]
-    if model.conditional_count < model.factor_count:
-        return linking(names, scopes)
-    dag, children = with_nodes(nx.DiGraph(), names), model.variables.named(model.child)
-    dag.add_edges_from((v, child) for scope, child in zip(scopes, children, strict=True) for v in scope if v != child)
-    return dag
+    if model.conditional_count == model.factor_count:
+        return of_conditionals(model)
+    known = model.variables
+    return linking(known.names, (known.named(model.scope_of(factor)) for factor in range(model.factor_count)))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What the directions of a DAG's arrows do and do not say."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -8,10 +8,27 @@ import networkx as nx
 
 from ..errors import ModelError
 from ..model.acyclic import topological_order
+from ..model.flat import FlatModel
 from ..runtime.wording import listing
 from .names import Verdict, node_in, with_nodes
 
 Edge = tuple[Hashable, Hashable]
+
+
+def with_families(families: Mapping[Hashable, Iterable[Hashable]]) -> nx.DiGraph:
+    """The DAG in which each node has these parents, in order."""
+    dag = with_nodes(nx.DiGraph(), families)
+    dag.add_edges_from((parent, child) for child, parents in families.items() for parent in parents)
+    return dag
+
+
+def of_conditionals(model: FlatModel) -> nx.DiGraph:
+    """The DAG of a model whose factors are all conditionals. A variable without one has no parents."""
+    known = model.variables
+    families: dict[Hashable, Iterable[Hashable]] = dict.fromkeys(known.names, ())
+    for factor, child in enumerate(model.child.tolist()):
+        families[known.names[child]] = known.named(variable for variable in model.scope_of(factor) if variable != child)
+    return with_families(families)
 
 
 def without_parameters(graph: nx.Graph) -> nx.Graph:

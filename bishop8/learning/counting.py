@@ -123,7 +123,7 @@ def _renumber(cells: Integers, fewest: int, sizes: Integers) -> tuple[int, int]:
     return count, others
 
 
-class Counts(NamedTuple):
+class CellCounts(NamedTuple):
     """`table[cell, first_state:]` has the states of the variables asked for, one after another.
 
     Empty cells may be left out. So may those of one row, each of which has a count of one for every variable.
@@ -173,7 +173,7 @@ class Counter:
                 cell_count = _renumber(cells, 1, np.zeros(cell_count, np.int32))[0] + 1
         return cells, cell_count
 
-    def counts(self, variables: tuple[int, ...], first: int, end: int) -> Counts:
+    def counts(self, variables: tuple[int, ...], first: int, end: int) -> CellCounts:
         """The counts of the variables from `first` to before `end`, in the cells of a table over `variables`."""
         cell_count, row_count = self.cell_count(variables), self._codes.shape[1]
         first_word, first_state = divmod(self._start[first], WORD)
@@ -198,7 +198,7 @@ class Counter:
             return tallies
 
         if is_one_block:
-            return Counts(tallied(self._blocks[0])[first_cell:], first_state, lone_rows)
+            return CellCounts(tallied(self._blocks[0])[first_cell:], first_state, lone_rows)
         counts = np.zeros((cell_count, width))
         for block in self._blocks:
             counts += tallied(block)
@@ -208,4 +208,4 @@ class Counter:
             weights = np.ones(len(own)) if self._weights is None else self._weights[rows]
             for column, start in zip(self._codes[first:end, rows], self._start[first:end], strict=True):
                 _count_weighted(own, column, weights, start - WORD * first_word, counts)
-        return Counts(counts, first_state)
+        return CellCounts(counts, first_state)

@@ -25,7 +25,7 @@ from ..model.variables import Variables
 from ..runtime import workers
 from ..runtime.arrays import Flags, Floats, Integers
 from ..runtime.compiling import helper, kernel, rarely
-from .counting import Counter, Counts
+from .counting import CellCounts, Counter
 from .data import Data, Rows, cell_keys
 
 _TERMS_PER_PRIOR, _MOST_PRIORS = 1 << 14, 128
@@ -147,7 +147,7 @@ class _CellPriors(NamedTuple):
 
 @kernel
 def _terms_from_counts(
-    counts: Counts, scale: float, cell_priors: _CellPriors, kinds: Integers, state_start: Integers, sums: Floats,
+    counts: CellCounts, scale: float, cell_priors: _CellPriors, kinds: Integers, state_start: Integers, sums: Floats,
     first_variable: int, end_variable: int,
 ) -> None:  # fmt: skip
     """Add some variables' terms to `sums[0]`. `sums[1]` starts at zero too, and tallies their counts of one.

@@ -106,11 +106,6 @@ def entries_at(model: FlatModel, states: Integers) -> Integers:
     return model.table_start + entries
 
 
-def touching(model: FlatModel, variables: Flags) -> Flags:
-    """The factors that have any of these variables."""
-    return np.diff(starts_of(variables[model.scope].astype(np.int64))[model.scope_start]) > 0
-
-
 def _strike_out(model: FlatModel, relevant: Flags, domains: striking.Domains) -> None:
     waiting, zero = np.flatnonzero(relevant), np.where(HOLDS_LOGARITHMS[model.form], -np.inf, 0.0)
     for turn in range(_MOST_ROUNDS):
@@ -119,13 +114,13 @@ def _strike_out(model: FlatModel, relevant: Flags, domains: striking.Domains) ->
         progress.report("Striking out states")
         changed, factors = np.zeros(len(model.variables), bool), waiting[:: (-1) ** turn].copy()
         striking.strike_out(model.shapes, domains, factors, model.table_start, model.values, zero, changed)
-        waiting = np.flatnonzero(relevant & touching(model, changed))
+        waiting = np.flatnonzero(relevant & model.touching(changed))
 
 
 def _cut(model: FlatModel, relevant: Flags, domains: striking.Domains) -> Factors:
     """The relevant factors over the living states. Those that lose none go on sharing their tables."""
     whole, size, counts = Factors.of(model), np.diff(model.parameter_start), domains.counts
-    cut = np.flatnonzero(relevant & touching(model, (counts < model.variables.cardinalities) | (counts == 1)))
+    cut = np.flatnonzero(relevant & model.touching((counts < model.variables.cardinalities) | (counts == 1)))
     room = np.multiply.reduceat(np.append(counts[model.scope], 1), model.scope_start[:-1])[cut].sum()
     values, keeps_link = np.empty(room), np.ones(len(model.scope), bool)
     used = striking.cut_tables(model.shapes, domains, cut, model.table_start, size, model.values, values, keeps_link)

@@ -64,8 +64,7 @@ def specialised(program: Program, model: FlatModel) -> Program:
 def _is_fixed(program: Program, model: FlatModel) -> Flags:
     """Of each table, whether no factor behind it has an observed variable."""
     tree = program.tree
-    is_touched = np.diff(starts_of(tree.question.observed[model.scope].astype(np.int64))[model.scope_start]) > 0
-    findings: Floats = np.append(is_touched, 0.0)[tree.tables["factor"]]
+    findings: Floats = np.append(model.touching(tree.question.observed), 0.0)[tree.tables["factor"]]
     readout.add_up_scales(tree.steps, findings)
     return findings == 0
 

@@ -17,7 +17,7 @@ from ...model.variables import Variables
 from ...runtime.arrays import Flags, Integers
 from ...runtime.wording import amount, byte_size
 from .kernels import joining, records
-from .kernels.records import MAXIMUM, NONE, ONE, Counts
+from .kernels.records import MAXIMUM, NONE, ONE, TreeCounts
 
 BYTES_PER_ENTRY = 8
 _MOST_AXES = 1 << 26
@@ -111,7 +111,7 @@ class JoinTree:
                 question.keep_messages and question.marginals is not None, keep_tables,
             )  # fmt: skip
             joining.add_outward_steps(tree, wanted)
-        self.arrays, self.counts = tree, Counts(*tree.counts.item())
+        self.arrays, self.counts = tree, TreeCounts(*tree.counts.item())
         self.tables, self.steps = tree.tables[: self.counts.tables], tree.steps[: self.counts.steps]
         self.root, self.marginal_table = self.counts.root, tree.marginal_table
         if keep_tables and not goes_out:

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy import uint64 as unsigned
 
-from ...model.survey import LARGEST_EXACT_LOG
 from ...runtime.arithmetic import EXPONENT_UNIT, as_float, logarithm, reciprocal, times
-from ...runtime.arrays import Flags, Floats, Integers
+from ...runtime.arrays import LARGEST_EXACT_LOG, Flags, Floats, Integers
 from ...runtime.compiling import inline_helper, kernel
 from ...runtime.packs import part, short_range
 from .guarded import ALL_ZERO, copy, first_best, multiply, normalise

@@ -37,7 +37,7 @@ TREE_TABLE = np.dtype(
 TREE_STEP = np.dtype([("left", "i8"), ("right", "i8"), ("out", "i8"), ("operation", "i8"), ("work", "f8")])
 
 
-class Counts(NamedTuple):
+class TreeCounts(NamedTuple):
     """A tree's steps first take variables out, then multiply the parts of the model into the root, then go outward."""
 
     tables: int
@@ -51,7 +51,7 @@ class Counts(NamedTuple):
     work: float
 
 
-COUNTS = np.dtype([(name, "f8" if name == "work" else "i8") for name in Counts._fields])
+COUNTS = np.dtype([(name, "f8" if name == "work" else "i8") for name in TreeCounts._fields])
 
 
 class Tree(NamedTuple):
