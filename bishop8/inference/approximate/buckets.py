@@ -5,8 +5,8 @@ they are split into mini-buckets, and the variable is taken out of each on its o
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, pairwise
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +21,11 @@ from ...runtime.deadline import Deadline
 from ..exact.narrowing import log_values
 from ..exact.tree import JoinTree
 from . import bucket_kernels as kernels
+from .splitting import largest_split
 
 # For each entry of a clique: its ratio, at most half an entry each of message and message back, a shift and scratch.
 BYTES_PER_ENTRY = 22
-SECONDS_PER_ENTRY, SECONDS_PER_FACTOR = 6e-8, 4e-5  # for one pass in and out, and for splitting the buckets
+SECONDS_PER_ENTRY, SECONDS_PER_FACTOR = 6e-8, 3e-6  # for one pass in and out, and for the least that gives a bound
 _ENTRIES_PER_CALL, _STEPS_PER_CALL = 1 << 21, 64
 _LIGHTEST, _COLDEST = 1e-3, 1e-9
 _MOST_PASSES, _MOST_LOOPY_PASSES, _SETTLED = 60, 200, 1e-3
@@ -32,105 +33,11 @@ _MOST_PASSES, _MOST_LOOPY_PASSES, _SETTLED = 60, 200, 1e-3
 _ROUNDING = 1e-12
 
 
-class _MiniBucket(NamedTuple):
-    members: list[int]
-    scope: set[int]
-    is_leaf: bool = False
-
-
 class Samples(NamedTuple):
     """The mean of exp(`log_weights`), times the upper bound, estimates Z without bias."""
 
     states: Integers  # [variable, sample]
     log_weights: Floats
-
-
-def _split(
-    scopes: list[list[int]], order: list[int], states: list[int], most: float, skipped: int
-) -> tuple[list[list[_MiniBucket]], int]:
-    """Each variable's mini-buckets, of at most `most` entries unless one factor has more, and their entries in all.
-
-    Messages are numbered after the factors and `skipped` more.
-    """
-    rank, tables = {variable: step for step, variable in enumerate(order)}, list(map(set, scopes + [[]] * skipped))
-    waiting: list[list[int]] = [[] for _ in order]
-    buckets, entries = [], 0
-
-    def size(scope: set[int]) -> int:
-        return math.prod(map(states.__getitem__, scope))
-
-    def enqueue(table: int) -> None:
-        if tables[table]:
-            waiting[min(map(rank.__getitem__, tables[table]))].append(table)
-
-    for table in range(len(tables)):
-        enqueue(table)
-    for variable, members in zip(order, waiting, strict=True):
-        parts: list[_MiniBucket] = []
-        for table in sorted(members, key=lambda table: -size(tables[table])):
-            # The newest few are enough to try, and keep a hub linear.
-            options = [(size(tables[table] - part.scope), size(part.scope), part) for part in parts[-8:]]
-            fitting = [option for option in options if option[0] == 1 or option[0] * option[1] <= most]
-            if not fitting:
-                parts.append(_MiniBucket([], set()))
-            part = min(fitting, key=lambda option: option[0])[2] if fitting else parts[-1]
-            part.members.append(table)
-            part.scope.update(tables[table])
-        buckets.append(parts or [_MiniBucket([], {variable})])
-        for part in buckets[-1]:
-            entries += size(part.scope)
-            tables.append(part.scope - {variable})
-            enqueue(len(tables) - 1)
-    return buckets, entries
-
-
-def _largest_split(
-    scopes: list[list[int]], order: list[int], states: list[int], entries: float, deadline: Deadline, skipped: int
-) -> list[list[_MiniBucket]]:
-    """The split with the largest mini-buckets that has no more than about so many entries."""
-    most, too_large, best = entries / max(len(order), 1), entries, None
-    for _ in range(6):
-        progress.report("Planning")
-        buckets, used = _split(scopes, order, states, most, skipped)
-        if used <= entries:
-            best = buckets
-            if used > 0.7 * entries or not deadline.left or all(len(parts) == 1 for parts in buckets):
-                break
-            most = min(most * max(entries / max(used, 1), 2), math.sqrt(most * too_large))
-        elif most <= 1:
-            return buckets
-        else:
-            most, too_large = most * min(entries / used, 0.7), most
-    return best or _split(scopes, order, states, 1, skipped)[0]
-
-
-def _structure(model: FlatModel, order: list[int], buckets: list[list[_MiniBucket]]) -> tuple[kernels.Structure, int]:
-    """The same in arrays, and how many numbers it needs. The model's own come first."""
-    states, scopes, starts, end = model.variables.cardinalities.tolist(), [], [], len(model.values)
-    rows: list[tuple[int, ...]] = []
-    for variable, parts in zip(order, buckets, strict=True):
-        common = set.intersection(*(part.scope for part in parts)) if len(parts) > 1 else {variable}
-        shared = math.prod(states[each] for each in common)
-        for part in parts:
-            scopes.append([*(part.scope - common), *sorted(common - {variable})])
-            size = math.prod(states[each] for each in part.scope)
-            message, back = end + size + shared, end + size + shared + size // states[variable]
-            rows.append(
-                (size, shared, model.factor_count + len(rows), part.is_leaf or not scopes[-1], end, end + size, back)
-            )
-            starts.append(message)
-            end = back + size // states[variable]
-
-    def integers(items: Iterable[int]) -> Integers:
-        return np.fromiter(items, np.int64)
-
-    members = [part.members for parts in buckets for part in parts]
-    return kernels.Structure(
-        model.variables.cardinalities, starts_of(np.append(np.diff(model.scope_start), integers(map(len, scopes)))),
-        np.append(model.scope, integers(chain(*scopes))), np.append(model.table_start, integers(starts)),
-        integers(order), starts_of(integers(map(len, buckets))), np.array(rows, kernels.MINI_BUCKET),
-        starts_of(integers(map(len, members))), integers(chain(*members)),
-    ), end  # fmt: skip
 
 
 class MiniBuckets:
@@ -149,16 +56,10 @@ class MiniBuckets:
         leaves: Mapping[int, int] | None = None,
         first: Sequence[int] = (),
     ) -> None:
-        leaves, known = leaves or {}, model.variables
-        order = completed(tree.elimination.order, tree.shapes, tree.stages).tolist()
-        present = set(order)
-        order = [variable for variable in dict.fromkeys([*first, *order]) if variable in present]
-        scopes, buckets = list(map(model.scope_of, range(model.factor_count))), []
-        for child, factor in leaves.items():
-            buckets.append([_MiniBucket([factor], {child, *scopes[factor]}, True)])
-            scopes[factor] = []
-        buckets += _largest_split(scopes, order, known.cardinalities.tolist(), entries, deadline, len(leaves))
-        self.model, (self.plan, length) = model, _structure(model, [*leaves, *order], buckets)
+        known, order = model.variables, completed(tree.elimination.order, tree.shapes, tree.stages)
+        early = np.array(first, np.int64)[np.isin(first, order)]
+        order = np.append(early, order[~np.isin(order, early)])
+        self.model, (self.plan, length) = model, largest_split(model, order, leaves or {}, entries, deadline)
 
         logs, self._numbers = log_values(model), np.zeros(length)
         largest = np.maximum.reduceat(logs, model.tables.bounds[:-1])

@@ -25,7 +25,7 @@ from ..exact.planning import question_given
 from ..exact.slicing import tree_along
 from ..exact.wide import Job
 from .bucket_kernels import tally
-from .buckets import BYTES_PER_ENTRY, SECONDS_PER_ENTRY, SECONDS_PER_FACTOR, MiniBuckets, Samples
+from .buckets import BYTES_PER_ENTRY, SECONDS_PER_ENTRY, MiniBuckets, Samples
 from .lower_bound import lower_bound
 
 _FEWEST_RUNS = 20  # that count: with fewer, their scatter is itself too uncertain
@@ -35,6 +35,7 @@ _SECONDS_PER_DRAW, _BYTES_PER_DRAW = 4e-8, 16  # of one variable
 _FEWEST_CERTAIN_SAMPLES = 30
 _WORTH_OF_BELIEFS, _COLLAPSED = 10, 3  # in runs
 _PASSES = 10
+_LOOPY_SECONDS_PER_FACTOR = 4e-5  # some dozens of passes, since it is of no use unless it settles
 _SHARPNESSES, _SHARP_SAMPLES = (3.0, 10.0), 32
 _SHARE_FOR_LOWER_BOUND = 0.1
 
@@ -187,7 +188,7 @@ def _sampled(job: Job, asked: list[int] | None, deadline: Deadline, rng: np.rand
             if leaves:  # they need messages too
                 del buckets
                 buckets = MiniBuckets(narrowed.model, job.plan.whole, entries / _PASSES, Deadline(0))
-            seconds = max(turn.left, 0.1 * deadline.seconds, SECONDS_PER_FACTOR * narrowed.model.factor_count)
+            seconds = max(turn.left, 0.1 * deadline.seconds, _LOOPY_SECONDS_PER_FACTOR * narrowed.model.factor_count)
             if (loopy := buckets.loopy_marginals(Deadline(seconds))) is not None:
                 steady = loopy
         marginals = trust * marginals + (1 - trust) * steady
