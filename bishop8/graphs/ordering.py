@@ -22,6 +22,7 @@ MOST_EFFORT = 3e8
 _HOPELESS = 1e7
 _ALWAYS_AFFORDABLE = 1e6
 CEILING = 1e60
+_LINKS_OF_LARGE_MODEL = 100_000
 _COUNTERS = (0,) * (len(greedy.ATTEMPT.names or ()) - 5)  # what follows an attempt's five settings
 _EFFORT_FIELD = (greedy.ATTEMPT.names or ()).index("effort")
 
@@ -141,6 +142,11 @@ def find_order(
         return best
     # Replay the winner on the whole graph, since its largest clique lies in the opening run.
     return graph.eliminate(stages, _Heuristic(RANK, ranks=_ranks_of(best.order, len(stages))), np.inf)[0]
+
+
+def ceiling_for(shapes: Shapes, useful_entries: float) -> float:
+    """Where to give an attempt up. A costly order is a start for the search, unless even one attempt takes seconds."""
+    return CEILING if len(shapes.scope) < _LINKS_OF_LARGE_MODEL else min(useful_entries, CEILING)
 
 
 def completed(order: Integers, shapes: Shapes, stages: Integers) -> Integers:

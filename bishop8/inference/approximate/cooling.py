@@ -66,8 +66,9 @@ def cooled(
     work = known.cardinalities[model.scope].sum() + 20 * known.state_start[-1]  # a draw costs about 20 reads
     draws, hottest = math.ceil(_WORK / _STAGES / work) * known.state_start[-1], spread * 10 ** rng.uniform(-0.5, 1)
     for temperature in np.geomspace(hottest, hottest / _COOLING, _STAGES):
-        if should_stop():
-            break
-        noise = rng.gumbel(0, temperature, draws)
+        is_last = should_stop()  # a run that is cut short must still end cold
+        noise = np.zeros(draws) if is_last else rng.gumbel(0, temperature, draws)
         _sweeps(model.shapes, landscape, noise, states, np.empty(known.cardinalities.max()))
+        if is_last:
+            break
     return states

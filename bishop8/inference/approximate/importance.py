@@ -121,7 +121,8 @@ def approximate(
     rng: np.random.Generator, may_slice: bool = True,
 ) -> Approximation:  # fmt: skip
     wanted = np.isin(np.arange(len(model.variables)), range(len(model.variables)) if asked is None else asked)
-    job = Job.of(model, findings, question_given(findings, marginals=wanted), memory_limit).prepare(0.6 * deadline.left)
+    job = Job.of(model, findings, question_given(findings, marginals=wanted), memory_limit, deadline)
+    job.prepare(0.6 * deadline.left)
     if may_slice or job.plan.is_whole:
         turn = deadline.share(0.7)
         if found := job.run(max(turn.left, 0.01), Deadline(max(turn.left, 1.0))):

@@ -136,7 +136,6 @@ class _Climber:
     def greedy(self) -> Integers:
         """Each variable's best state by the factors that have no other variable."""
         model, start = self.model, self.model.variables.state_start
-        owner = np.arange(len(model.variables)).repeat(model.variables.cardinalities)
         single = np.flatnonzero(np.diff(model.scope_start) == 1)
         variables = model.scope[model.scope_start[single]]
         counts = model.variables.cardinalities[variables]
@@ -146,7 +145,9 @@ class _Climber:
             self.logs[model.table_start[single].repeat(counts) + state],
             start[-1],
         )
-        return np.lexsort((-scores, owner))[start[:-1]] - start[:-1]
+        is_best = scores == np.maximum.reduceat(scores, start[:-1]).repeat(model.variables.cardinalities)
+        best = np.flatnonzero(is_best)
+        return best[best.searchsorted(start[:-1])] - start[:-1]
 
 
 def best_found(
@@ -154,7 +155,7 @@ def best_found(
 ) -> BestFound:
     is_asked = np.isin(np.arange(len(model.variables)), range(len(model.variables)) if asked is None else asked)
     question = question_given(findings, stages=is_asked.astype(np.int64))
-    job = Job.of(model, findings, question, memory_limit)
+    job = Job.of(model, findings, question, memory_limit, deadline)
 
     def proved(log_value: float, states: Integers) -> BestFound:
         return BestFound(
@@ -168,7 +169,7 @@ def best_found(
         search = None
         if deadline.left and is_all_maximised(narrowed) and not toulbar2.obstacle(narrowed.model, deadline.left):
             search = stack.enter_context(toulbar2.searching(narrowed.model, deadline.left, job.memory_limit))
-        if job.seconds < 100 * deadline.left:
+        if job.plan.whole.elimination.finished and job.seconds < 100 * deadline.left:
             turn = deadline.share(0.7)
             if found := job.prepare(turn.left).run(turn.left, turn):
                 return proved(*found)

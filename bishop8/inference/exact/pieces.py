@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...graphs.ordering import CEILING, completed
+from ...graphs.ordering import CEILING, ceiling_for, completed
 from ...model.layout import NO_CHILD, Shapes
 from ...model.variables import starts_of
 from ...runtime.arrays import Flags, Floats, Integers
@@ -86,8 +86,9 @@ class Division:
 
 
 def plan_division(
-    shapes: Shapes, question: Question, table_limit: float, seconds: float, hint: Integers | None = None
-) -> Division:
+    shapes: Shapes, question: Question, table_limit: float, seconds: float, hint: Integers | None = None,
+    useful_entries: float = CEILING,
+) -> Division:  # fmt: skip
     """The quickest plan found for a job that may take `seconds`. Each round of the search is twice the last."""
 
     def divided(tree: JoinTree, effort: float = 0.0, seed: int = 0) -> Division:
@@ -96,13 +97,14 @@ def plan_division(
     def budget() -> float:
         return min(_SEARCH_SHARE * min(best.seconds, seconds), _LONGEST_SEARCH)
 
-    best = divided(_least_work(shapes, question, hint))
+    ceiling = ceiling_for(shapes, useful_entries)
+    best = divided(_least_work(shapes, question, hint, ceiling))
     least_work, least = work_of(best.whole), 2 * seconds_per_try(best.whole)
     # A sweep spreads its memory over many tables that share few variables. A plain greedy tree may slice far better.
     if budget() > least and best.seconds > _WASTEFUL * least_work * SECONDS_PER_MULTIPLICATION:
-        best = min(
-            best, divided(tree_along(shapes, question, None)), key=lambda one: one.seconds if one.fits else np.inf
-        )
+        plain = divided(tree_along(shapes, question, None, ceiling=ceiling))
+        best = min(best, plain, key=lambda one: one.seconds if one.fits else np.inf)
+        del plain
     whole, spent, seed = best.whole, 0.0, 1
     may_restart = work_of(whole) <= least_work
     # The first round goes over the tree often enough to tell, unless that is more than the budget.
@@ -121,8 +123,8 @@ def plan_division(
     return best
 
 
-def _least_work(shapes: Shapes, question: Question, hint: Integers | None) -> JoinTree:
-    tree = tree_along(shapes, question, hint)
+def _least_work(shapes: Shapes, question: Question, hint: Integers | None, ceiling: float) -> JoinTree:
+    tree = tree_along(shapes, question, hint, ceiling=ceiling)
     if work_of(tree) * SECONDS_PER_MULTIPLICATION <= 1:
         return tree
     sweep = completed(tree.elimination.order[:0], shapes, tree.stages)  # on a long grid, no local rule finds it

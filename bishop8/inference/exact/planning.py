@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...graphs.greedy import ABSENT, FIRST, KEPT, SECOND
-from ...graphs.ordering import CEILING, MOST_EFFORT, find_order
+from ...graphs.ordering import CEILING, MOST_EFFORT, ceiling_for, find_order
 from ...model.evidence import UNOBSERVED, Findings
 from ...model.flat import FlatModel
 from ...model.layout import NO_CHILD, Shapes
@@ -30,11 +30,12 @@ def question_given(findings: Findings, **wanted: Any) -> Question:
 
 def join_tree(
     model: FlatModel, question: Question, memory_limit: float | None = None, runs: float = 1.0,
-    hint: Integers | None = None, most_effort: float = MOST_EFFORT,
+    hint: Integers | None = None, most_effort: float = MOST_EFFORT, useful_entries: float = CEILING,
 ) -> JoinTree:  # fmt: skip
     """The tree for a question that will be asked about `runs` times. `hint` is an order that suited a similar one."""
     tabular, origins, question, prunable = in_tables(model, question)
-    return tree_of_shapes(tabular.shapes, question, prunable, origins, memory_limit, runs, hint, most_effort)
+    ceiling = ceiling_for(tabular.shapes, useful_entries)
+    return tree_of_shapes(tabular.shapes, question, prunable, origins, memory_limit, runs, hint, most_effort, ceiling)
 
 
 def in_tables(model: FlatModel, question: Question) -> tuple[FlatModel, Origins | None, Question, Flags]:

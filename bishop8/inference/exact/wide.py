@@ -29,6 +29,7 @@ from .tree import Question
 
 # A tree that takes less than this is not worth starting toulbar2 for.
 _QUICK_SECONDS = 2.0
+_ENTRIES_PER_SECOND = 3e8  # of a tree's cliques
 # A joint that is added up over slices has several copies, and must leave most of the memory to the tree.
 _BYTES_PER_JOINT_ENTRY = 400
 # For the entries of noisy folds. Writing them out then takes about a fifth of the time.
@@ -44,16 +45,22 @@ class Job:
     narrowed: Narrowed
     memory_limit: float
     cluster: Cluster | None = None
+    useful_entries: float = math.inf  # in the cliques of an order that is worth finishing
     hint: Integers | None = None
     room: float = 1.0  # the share of the `table_limit` that a plan may fill
     plan: Division = field(init=False)  # the latest
 
     @classmethod
-    def of(cls, model: FlatModel, findings: Findings, question: Question, memory_limit: float | None) -> "Job":
+    def of(
+        cls, model: FlatModel, findings: Findings, question: Question, memory_limit: float | None,
+        deadline: Deadline | None = None,
+    ) -> "Job":  # fmt: skip
+        """With a `deadline`, the job gives way to another method if it would take longer."""
         cluster, limit = Cluster.current(), memory.allowance(memory_limit)
         if cluster is not None and memory_limit is None:
             limit = min(limit, cluster.memory)
-        return cls(model, findings, narrow(model, findings, question), limit, cluster)
+        useful = math.inf if deadline is None else _ENTRIES_PER_SECOND * max(deadline.left, 0.1)
+        return cls(model, findings, narrow(model, findings, question), limit, cluster, useful)
 
     @property
     def records(self) -> float:
@@ -66,13 +73,14 @@ class Job:
     def prepare(self, seconds: float) -> "Job":
         """Make a plan, with the care that suits a job that may take this long."""
         shapes, question = self.narrowed.model.shapes, self.narrowed.question
-        self.plan = plan_division(shapes, question, self.room * self.table_limit, seconds, self.hint)
+        limit = self.room * self.table_limit
+        self.plan = plan_division(shapes, question, limit, seconds, self.hint, self.useful_entries)
         if question.stages is not None and not self.plan.fits and not is_all_maximised(self.narrowed):
             # The sum is too large even for one setting of the rest. Their joint can be sliced, and then searched.
             asked = np.flatnonzero((question.stages == SECOND) & (shapes.cardinalities > 1))
             if np.log(shapes.cardinalities[asked]).sum() < np.log(self.memory_limit / _BYTES_PER_JOINT_ENTRY):
                 joint = Question(question.observed, joint=tuple(asked.tolist()))
-                plan = plan_division(shapes, joint, self.room * self.table_limit, seconds)
+                plan = plan_division(shapes, joint, limit, seconds, None, self.useful_entries)
                 self.plan = plan if plan.fits else self.plan
         return self
 
