@@ -128,7 +128,7 @@ def _least_work(shapes: Shapes, question: Question, hint: Integers | None, ceili
     if work_of(tree) * SECONDS_PER_MULTIPLICATION <= 1:
         return tree
     sweep = completed(tree.elimination.order[:0], shapes, tree.stages)  # on a long grid, no local rule finds it
-    return min(tree, tree_along(shapes, question, sweep, ceiling=min(work_of(tree), CEILING)), key=work_of)
+    return min(tree, tree_along(shapes, question, sweep, ceiling=min(work_of(tree), ceiling)), key=work_of)
 
 
 def question_of(piece: Piece, own: Flags, question: Question, factor_count: int) -> Question:
