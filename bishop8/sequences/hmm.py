@@ -62,7 +62,7 @@ def _least_variance(name: Hashable, values: Floats) -> float:
             f"The column {name!r} runs from {distinct[0]:g} to {distinct[-1]:g}, so floats cannot hold its variance. "
             "Change its unit. If a number stands for a missing one, make it a gap."
         )
-    return max(steps.min() ** 2 / 12, 1e-12 * np.median(np.abs(distinct - np.median(distinct))) ** 2)
+    return max(steps.min() ** 2 / 12, 1e-12 * np.median(np.abs(distinct - np.median(distinct))) ** 2, 1e-300)
 
 
 def _spread_out(readings: Floats, count: int, rng: np.random.Generator) -> Floats:

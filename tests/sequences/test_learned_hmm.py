@@ -148,6 +148,12 @@ def test_the_unit_of_a_reading_changes_nothing(truth, unit):
     np.testing.assert_allclose(scaled.means / unit, plain.means, rtol=1e-6)
 
 
+def test_readings_too_close_for_floats_share_a_state():
+    values = np.append(np.random.default_rng(0).normal(size=120) * 1e-200, 1.5)
+    model = b8.Temporal.hmm(pd.DataFrame({"x": values}), 2)
+    np.testing.assert_allclose(model.means["x"], [0, 1.5], atol=1e-12)
+
+
 def test_what_cannot_be_asked_of_a_reading_is_named(truth):
     model = b8.Temporal.hmm(truth[["u"]][:40], 2, restarts=0, max_iterations=1)
     with pytest.raises(b8.EvidenceError, match=r"u = 1e\+30 is too far"):
