@@ -22,7 +22,8 @@ MOST_EFFORT = 3e8
 _HOPELESS = 1e7
 _ALWAYS_AFFORDABLE = 1e6
 CEILING = 1e60
-_LINKS_OF_LARGE_MODEL = 100_000
+# About half a second. A costly order that comes sooner is still a start for a harder search.
+_EFFORT_ON_USELESS_ORDER = 1e7
 _COUNTERS = (0,) * (len(greedy.ATTEMPT.names or ()) - 5)  # what follows an attempt's five settings
 _EFFORT_FIELD = (greedy.ATTEMPT.names or ()).index("effort")
 
@@ -57,8 +58,10 @@ class _Heuristic(NamedTuple):
 class _Graph:
     """The graph that links the variables of each scope, and room to eliminate it again and again."""
 
-    def __init__(self, cardinalities: Integers, scope_start: Integers, scope: Integers) -> None:
-        self.arrays = cardinalities, scope_start, scope
+    def __init__(
+        self, cardinalities: Integers, scope_start: Integers, scope: Integers, useful_entries: float = np.inf
+    ) -> None:
+        self.arrays, self.useful_entries = (cardinalities, scope_start, scope), useful_entries
         self.vertices = np.empty(len(cardinalities), greedy.VERTEX)
         self.lists = np.empty((greedy.LIST_COUNT, len(cardinalities)), np.int64)
         self.room = 1 << (4 * len(scope) + 64).bit_length()
@@ -76,6 +79,8 @@ class _Graph:
             arguments = attempt, *self.arrays, stages, ranks, self.vertices, links, pairs, self.lists
             while (outcome := greedy.eliminate(*arguments)) == greedy.PAUSED:
                 progress.report("Planning")
+                if attempt[0]["effort"] > _EFFORT_ON_USELESS_ORDER:
+                    attempt["ceiling"] = min(ceiling, self.useful_entries)
             effort, count, entries, largest, length, widest, *opening = attempt.item()[_EFFORT_FIELD:]
             self.effort += effort + _EFFORT_PER_CALL
             if outcome != greedy.OUT_OF_ROOM:
@@ -99,16 +104,16 @@ class _Graph:
 def find_order(
     cardinalities: Integers, scope_start: Integers, scope: Integers, stages: Integers, *,
     runs: float = 1.0, affordable: Callable[[], float] = lambda: np.inf, hint: Integers | None = None,
-    most_effort: float = MOST_EFFORT, ceiling: float = CEILING,
+    most_effort: float = MOST_EFFORT, ceiling: float = CEILING, useful_entries: float = np.inf,
 ) -> Elimination:  # fmt: skip
     """The cheapest order found by greedy attempts under several rules. The result is repeatable.
 
     The search stops once it has taken a fraction of `runs` propagations on the best order so far.
     It goes on for a few seconds while the largest clique has more than `affordable()` entries.
     `hint` is an order that suited a similar question. With no `most_effort`, it is only followed.
-    An attempt is given up once its cliques have more entries than `ceiling`.
+    An attempt is given up once its cliques have more entries than `ceiling`; a slow one, than `useful_entries`.
     """
-    graph = _Graph(cardinalities, scope_start, scope)
+    graph = _Graph(cardinalities, scope_start, scope, useful_entries)
     first = _Heuristic(FILL, weighted=True)
     if hint is not None:
         first = _Heuristic(RANK, ranks=_ranks_of(hint, len(stages)))
@@ -142,11 +147,6 @@ def find_order(
         return best
     # Replay the winner on the whole graph, since its largest clique lies in the opening run.
     return graph.eliminate(stages, _Heuristic(RANK, ranks=_ranks_of(best.order, len(stages))), np.inf)[0]
-
-
-def ceiling_for(shapes: Shapes, useful_entries: float) -> float:
-    """Where to give an attempt up. A costly order is a start for the search, unless even one attempt takes seconds."""
-    return CEILING if len(shapes.scope) < _LINKS_OF_LARGE_MODEL else min(useful_entries, CEILING)
 
 
 def completed(order: Integers, shapes: Shapes, stages: Integers) -> Integers:

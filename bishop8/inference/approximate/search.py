@@ -184,9 +184,9 @@ def best_found(
         raise findings.impossible_in(model)
     states, value = narrowed.original_states(climber.states), climber.value
     is_value_exact = climber.sums_all
-    if not is_value_exact and value > -math.inf:
+    if not is_value_exact and value > -math.inf and deadline.left:
         chosen = findings._replace(states=np.where(is_asked, states, findings.states))
-        summing = Job.of(model, chosen, question_given(chosen), memory_limit).prepare(deadline.left)
+        summing = Job.of(model, chosen, question_given(chosen), memory_limit, deadline).prepare(deadline.left)
         if found := summing.run(deadline.left, deadline.share(1)):
             value, is_value_exact = found[0], True
     if is_proved or (is_value_exact and _is_closed(value, bound)):

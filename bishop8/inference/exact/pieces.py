@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...graphs.ordering import CEILING, ceiling_for, completed
+from ...graphs.ordering import CEILING, completed
 from ...model.layout import NO_CHILD, Shapes
 from ...model.variables import starts_of
 from ...runtime.arrays import Flags, Floats, Integers
@@ -87,7 +87,7 @@ class Division:
 
 def plan_division(
     shapes: Shapes, question: Question, table_limit: float, seconds: float, hint: Integers | None = None,
-    useful_entries: float = CEILING,
+    useful_entries: float = np.inf,
 ) -> Division:  # fmt: skip
     """The quickest plan found for a job that may take `seconds`. Each round of the search is twice the last."""
 
@@ -97,12 +97,11 @@ def plan_division(
     def budget() -> float:
         return min(_SEARCH_SHARE * min(best.seconds, seconds), _LONGEST_SEARCH)
 
-    ceiling = ceiling_for(shapes, useful_entries)
-    best = divided(_least_work(shapes, question, hint, ceiling))
+    best = divided(_least_work(shapes, question, hint, useful_entries))
     least_work, least = work_of(best.whole), 2 * seconds_per_try(best.whole)
     # A sweep spreads its memory over many tables that share few variables. A plain greedy tree may slice far better.
     if budget() > least and best.seconds > _WASTEFUL * least_work * SECONDS_PER_MULTIPLICATION:
-        plain = divided(tree_along(shapes, question, None, ceiling=ceiling))
+        plain = divided(tree_along(shapes, question, None, useful_entries=useful_entries))
         best = min(best, plain, key=lambda one: one.seconds if one.fits else np.inf)
         del plain
     whole, spent, seed = best.whole, 0.0, 1
@@ -123,12 +122,12 @@ def plan_division(
     return best
 
 
-def _least_work(shapes: Shapes, question: Question, hint: Integers | None, ceiling: float) -> JoinTree:
-    tree = tree_along(shapes, question, hint, ceiling=ceiling)
+def _least_work(shapes: Shapes, question: Question, hint: Integers | None, useful_entries: float) -> JoinTree:
+    tree = tree_along(shapes, question, hint, useful_entries=useful_entries)
     if work_of(tree) * SECONDS_PER_MULTIPLICATION <= 1:
         return tree
     sweep = completed(tree.elimination.order[:0], shapes, tree.stages)  # on a long grid, no local rule finds it
-    return min(tree, tree_along(shapes, question, sweep, ceiling=min(work_of(tree), ceiling)), key=work_of)
+    return min(tree, tree_along(shapes, question, sweep, 0.0, min(work_of(tree), CEILING), useful_entries), key=work_of)
 
 
 def question_of(piece: Piece, own: Flags, question: Question, factor_count: int) -> Question:

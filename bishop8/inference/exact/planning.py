@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...graphs.greedy import ABSENT, FIRST, KEPT, SECOND
-from ...graphs.ordering import CEILING, MOST_EFFORT, ceiling_for, find_order
+from ...graphs.ordering import CEILING, MOST_EFFORT, find_order
 from ...model.evidence import UNOBSERVED, Findings
 from ...model.flat import FlatModel
 from ...model.layout import NO_CHILD, Shapes
@@ -30,12 +30,13 @@ def question_given(findings: Findings, **wanted: Any) -> Question:
 
 def join_tree(
     model: FlatModel, question: Question, memory_limit: float | None = None, runs: float = 1.0,
-    hint: Integers | None = None, most_effort: float = MOST_EFFORT, useful_entries: float = CEILING,
+    hint: Integers | None = None, most_effort: float = MOST_EFFORT, useful_entries: float = np.inf,
 ) -> JoinTree:  # fmt: skip
     """The tree for a question that will be asked about `runs` times. `hint` is an order that suited a similar one."""
     tabular, origins, question, prunable = in_tables(model, question)
-    ceiling = ceiling_for(tabular.shapes, useful_entries)
-    return tree_of_shapes(tabular.shapes, question, prunable, origins, memory_limit, runs, hint, most_effort, ceiling)
+    return tree_of_shapes(
+        tabular.shapes, question, prunable, origins, memory_limit, runs, hint, most_effort, CEILING, useful_entries
+    )
 
 
 def in_tables(model: FlatModel, question: Question) -> tuple[FlatModel, Origins | None, Question, Flags]:
@@ -49,14 +50,14 @@ def in_tables(model: FlatModel, question: Question) -> tuple[FlatModel, Origins 
 def tree_of_shapes(
     shapes: Shapes, question: Question, prunable: Flags, origins: Origins | None = None,
     memory_limit: float | None = None, runs: float = 1.0, hint: Integers | None = None,
-    most_effort: float = MOST_EFFORT, ceiling: float = CEILING,
+    most_effort: float = MOST_EFFORT, ceiling: float = CEILING, useful_entries: float = np.inf,
 ) -> JoinTree:  # fmt: skip
     """Prune, search for an order, and join."""
     stages, relevant, free_start, free_scope = reduce(shapes, question, prunable)
     elimination = find_order(
         shapes.cardinalities, free_start, free_scope[: free_start[-1]], stages, runs=runs, hint=hint,
         affordable=lambda: _CLIQUE_ENTRIES_PER_BYTE * memory.allowance(memory_limit), most_effort=most_effort,
-        ceiling=ceiling,
+        ceiling=ceiling, useful_entries=useful_entries,
     )  # fmt: skip
     return JoinTree(shapes, question, stages, relevant, elimination, origins)
 

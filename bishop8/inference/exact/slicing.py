@@ -55,11 +55,12 @@ def seconds_per_try(tree: JoinTree) -> float:
 
 
 def tree_along(
-    shapes: Shapes, question: Question, order: Integers | None, seconds: float = 0.0, ceiling: float = CEILING
-) -> JoinTree:
+    shapes: Shapes, question: Question, order: Integers | None, seconds: float = 0.0, ceiling: float = CEILING,
+    useful_entries: float = np.inf,
+) -> JoinTree:  # fmt: skip
     """The tree of an order, or of a better one that greedy attempts find in about that time."""
-    nothing = np.zeros(len(shapes.child), bool)
-    return tree_of_shapes(shapes, question, nothing, None, np.inf, 1.0, order, seconds * _EFFORT_PER_SECOND, ceiling)
+    nothing, effort = np.zeros(len(shapes.child), bool), seconds * _EFFORT_PER_SECOND
+    return tree_of_shapes(shapes, question, nothing, None, np.inf, 1.0, order, effort, ceiling, useful_entries)
 
 
 def work_of(tree: JoinTree) -> float:

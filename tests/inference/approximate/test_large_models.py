@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from wide_models import clique, magnet
+from wide_models import clique
 
 import bishop8 as b8
 from bishop8.graphs import ordering
@@ -52,24 +52,29 @@ def test_every_table_goes_once_into_a_mini_bucket_of_its_first_variable(seed, en
     assert plan.buckets["size"].sum() <= entries or plan.buckets["size"].max() <= 4**4
 
 
-@pytest.fixture
-def all_large(monkeypatch):
-    monkeypatch.setattr(ordering, "_LINKS_OF_LARGE_MODEL", 0)
+def is_finished(graph, deadline):
+    findings = resolve(graph.flat(), None)
+    job = Job.of(graph.flat(), findings, question_given(findings), None, deadline)
+    return job.prepare(0).plan.whole.elimination.finished
 
 
-def test_an_order_too_costly_for_the_time_is_not_finished(all_large):
-    flat = clique(40).flat()
-    findings = resolve(flat, None)
-    jobs = (Job.of(flat, findings, question_given(findings), None, limit) for limit in (None, Deadline(1)))
-    assert [job.prepare(0).plan.whole.elimination.finished for job in jobs] == [True, False]
+def test_an_order_that_comes_soon_is_finished_however_costly():
+    graph = clique(40)
+    graph.add_factors(np.arange(100_000)[:, None] % 40, [1, 2])
+    assert is_finished(graph, Deadline(0))
 
 
-def test_the_bounds_hold_on_an_unfinished_order(all_large):
-    graph, log_z, _ = magnet(40, 0.08, 0.02)
-    low, high = b8.approximate(graph, time_limit=0.2).log_z_bounds
-    assert low <= log_z <= high
-    best = b8.best_found(graph, time_limit=0.2)
-    assert best.log_value <= math.comb(40, 2) * 0.08 + 40 * 0.02 + 1e-9 <= best.log_upper_bound + 2e-9
+def test_a_slow_order_that_cannot_run_in_time_is_given_up_and_the_bounds_hold(monkeypatch):
+    monkeypatch.setattr(ordering, "_EFFORT_ON_USELESS_ORDER", 0)
+    graph, places = b8.FactorGraph(), np.arange(16 * 2000).reshape(16, -1)
+    for one, other in (places[1:], places[:-1]), (places[:, 1:], places[:, :-1]):
+        graph.add_factors(np.stack([one.ravel(), other.ravel()], 1), np.outer([1, 2], [1, 2]))
+    assert is_finished(graph, None)
+    assert not is_finished(graph, Deadline(0))
+    links = np.bincount(graph.flat().scope)  # each table is a product, so the variables are independent
+    low, high = b8.approximate(graph, time_limit=0).log_z_bounds
+    assert low <= np.log(1 + 2.0**links).sum() <= high
+    assert b8.best_found(graph, time_limit=0).log_value == pytest.approx(math.log(2) * links.sum())
 
 
 def test_a_cooling_that_is_cut_short_ends_where_no_single_change_gains():
