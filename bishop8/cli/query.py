@@ -50,8 +50,8 @@ def query(
     loopy = options.loopy_settings(is_loopy, schedule, damping, max_iterations, tolerance)
     has_targets = bool(target or query_file)
     if style == "uai" and has_targets and not use_map:
-        given = "--target" if target else "--query-file"
-        raise ModelError(f"A UAI result lists every variable by position, so --format uai cannot be used with {given}.")
+        flag = "--target" if target else "--query-file"
+        raise ModelError(f"A UAI result lists every variable by position, so --format uai cannot be used with {flag}.")
     if style == "pr" and use_map:
         raise ModelError("A PR result is the probability of the evidence, so --format pr cannot be used with --map.")
     if check and method != "exact":
