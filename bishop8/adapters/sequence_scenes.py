@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import networkx as nx
-
 from ..drawing.scene import Link, Scene, check_size
 from ..drawing.steps import two_steps
 from ..drawing.structures import Drafter
 from ..drawing.text import plain
+from ..graphs.directed import with_families
 from ..model.checks import whole_number
 from ..results.gaussian_trace import GaussianTrace
 from .temporal import Temporal
@@ -20,8 +19,7 @@ def dynamic_scene(drafter: Drafter, model: Any) -> Scene:
 def gaussian_trace_scene(drafter: Drafter, trace: GaussianTrace, step: int | None) -> Scene:
     """The network, with each message's number beside its link."""
     check_size(len(nodes := trace.network.nodes))
-    graph = nx.empty_graph(nodes, nx.DiGraph)
-    graph.add_edges_from((parent, name) for name, node in nodes.items() for parent in node.weights)
+    graph = with_families({name: node.weights for name, node in nodes.items()})
     scene, sent = drafter.graph(graph), trace[: None if step is None else whole_number(step, "step", 0)]
     scene.arrows, scene.room = [Link(each.source, each.target, label=plain(each.step)) for each in sent], 80
     scene.caption = plain(f"{len(sent):,} of {trace.total:,} messages, numbered in the order of sending.")

@@ -14,7 +14,7 @@ from .flat import FlatModel
 from .kinds import HOLDS_LOGARITHMS, KINDS, TABLE
 from .layout import NO_CHILD, Shapes, Tables
 from .structured import Structure
-from .variables import Variables, starts_of
+from .variables import Variables, run_totals, starts_of
 
 _FLOAT = np.dtype(np.float64)
 
@@ -115,7 +115,7 @@ def _check_sizes(model: FlatModel, factors: Factors) -> None:
     needed = np.multiply.reduceat(lengths, model.scope_start)[:-1]
     needed[factors.arity == 0] = 1
     if not model.is_tabular:
-        totals, last = np.diff(starts_of(lengths)[model.scope_start]), lengths[model.scope_start[1:] - 1]
+        totals, last = run_totals(lengths, model.scope_start), lengths[model.scope_start[1:] - 1]
         needed = np.choose(model.form, [kind.sizes(needed, totals, last) for kind in KINDS])
     if np.count_nonzero(misfits := factors.size[factors.table] != needed):
         factor = int(misfits.argmax())

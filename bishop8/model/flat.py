@@ -11,7 +11,7 @@ from ..runtime.wording import listing, suggestion
 from .kinds import HOLDS_LOGARITHMS, IS_TABLE, KINDS, Kind
 from .layout import NO_CHILD, Potentials, Shapes, Tables
 from .structured import Structure
-from .variables import Variables, starts_of
+from .variables import Variables, run_totals
 
 # A conditional counts as truly normalised, and may be pruned, only if its rows miss 1 by no more than this.
 NORMALISED = 1e-13
@@ -68,7 +68,7 @@ class FlatModel:
 
     def touching(self, variables: Flags) -> Flags:
         """Of each factor, whether it has any of these variables."""
-        return np.diff(starts_of(variables[self.scope].astype(np.int64))[self.scope_start]) > 0
+        return run_totals(variables[self.scope], self.scope_start) > 0
 
     def shape_of(self, factor: int) -> list[int]:
         return self.variables.cardinalities[self.scope_of(factor)].tolist()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Bishop8Error, EvidenceError, ModelError, TooLargeError
-from ..runtime.arrays import Integers
+from ..runtime.arrays import Flags, Integers
 from ..runtime.wording import listing, suggestion
 from .documentation import UNDOCUMENTED, Documentation
 from .intervals import Intervals
@@ -109,6 +109,11 @@ def starts_of(lengths: Integers) -> Integers:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, out=starts[1:])
     return starts
+
+
+def run_totals(numbers: Integers | Flags, starts: Integers) -> Integers:
+    """The sum of each run, which may be empty."""
+    return np.diff(starts_of(numbers.astype(np.int64, copy=False))[starts])
 
 
 def as_names(one_or_several: Any, known: Any) -> list[Any]:

@@ -1,6 +1,6 @@
 """The chapter's Bayesian networks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -103,11 +103,11 @@ def chain_with_priors(length: int = 4, tied: bool = False) -> nx.DiGraph:
     return graph
 
 
-def _causes(count: int, structure: Callable[[], Any]) -> FactorGraph:
+def _causes(causes: list[str], structure: Any) -> FactorGraph:
     graph = FactorGraph()
-    for cause in numbered("x", count):
+    for cause in causes:
         graph.add_conditional(cause, [], [0.7, 0.3])
-    graph.add_conditional("y", numbered("x", count), structure())
+    graph.add_conditional("y", causes, structure)
     return graph
 
 
@@ -119,7 +119,7 @@ def logistic(parents: int = 3) -> FactorGraph:
     >>> round(float(b8.infer(logistic(), {"x1": 0, "x2": 1, "x3": 0})["y"][1]), 3)
     0.5
     """
-    return _causes(parents, lambda: Logistic(np.linspace(1, 3, parents), bias=-2))
+    return _causes(numbered("x", parents), Logistic(np.linspace(1, 3, parents), bias=-2))
 
 
 @pgmpy_model
@@ -130,7 +130,7 @@ def noisy_or(parents: int = 3) -> FactorGraph:
     >>> round(float(b8.infer(noisy_or(), {"x1": 1, "x2": 0, "x3": 0})["y"][1]), 3)
     0.525
     """
-    return _causes(parents, lambda: NoisyOr(np.linspace(0.5, 0.9, parents), leak=0.05))
+    return _causes(numbered("x", parents), NoisyOr(np.linspace(0.5, 0.9, parents), leak=0.05))
 
 
 @pgmpy_model

@@ -14,7 +14,7 @@ from ...model.flat import FlatModel
 from ...model.kinds import HOLDS_LOGARITHMS
 from ...model.layout import NO_CHILD
 from ...model.lowering import as_tables
-from ...model.variables import Variables, starts_of
+from ...model.variables import Variables, run_totals
 from ...runtime import progress
 from ...runtime.arrays import Flags, Floats, Integers
 from .kernels import striking
@@ -76,7 +76,7 @@ def narrow(model: FlatModel, findings: Findings, question: Question) -> Narrowed
     is_pruned[tabular.child[~relevant]] = True
     alive &= (labels == 0) | ~is_pruned.repeat(tabular.variables.cardinalities)
 
-    counts = np.diff(starts_of(alive.astype(np.int64))[start])
+    counts = run_totals(alive, start)
     domains = striking.Domains(start, alive, counts, np.empty(np.diff(tabular.tables.bounds).max(initial=1), np.int64))
     _strike_out(tabular, relevant, domains)
     if not counts.all():
@@ -127,7 +127,7 @@ def _cut(model: FlatModel, relevant: Flags, domains: striking.Domains) -> Factor
     table = whole.table.copy()
     table[cut] = len(whole.size) + np.arange(len(cut))
     return Factors(
-        np.diff(starts_of(keeps_link.astype(np.int64))[model.scope_start]), model.scope[keeps_link], model.child, table,
+        run_totals(keeps_link, model.scope_start), model.scope[keeps_link], model.child, table,
         np.append(whole.values, values[:used]), np.append(whole.size, size[cut]),
         np.append(whole.form, model.form[cut]),
     ).selected(np.flatnonzero(relevant))  # fmt: skip

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...graphs.ordering import CEILING, completed
 from ...model.layout import NO_CHILD, Shapes
-from ...model.variables import starts_of
+from ...model.variables import run_totals, starts_of
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.compiling import kernel
 from .choosing import COST_OF_STEP
@@ -204,9 +204,7 @@ class _Divider:
     def _branches(self, tree: JoinTree, slicing: Slicing, messages: int, factors: int) -> tuple[list[int], float]:
         """The largest branches that no slice changes and that are worth setting apart, and their share of the work."""
         size = tree.tables["size"]
-        varies = np.diff(
-            starts_of(np.isin(tree.shapes.scope, slicing.sliced).astype(np.int64))[tree.shapes.scope_start]
-        )
+        varies = run_totals(np.isin(tree.shapes.scope, slicing.sliced), tree.shapes.scope_start)
         varies[messages + factors :] = 1  # the message from above stays here
         varying = _add_up(tree, np.append(varies, 0)[tree.tables["factor"]])
         work = _add_up(tree, np.append(tree.steps["work"] + COST_OF_STEP, 0)[tree.tables["producer"]])
