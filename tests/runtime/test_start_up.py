@@ -17,7 +17,7 @@ def loaded(python, script):
 
 
 def command(line):
-    return f"from bishop8.cli.main import app; app({line.split()}, standalone_mode=False)"
+    return f"from bishop8.cli.main import application; application()({line.split()}, standalone_mode=False)"
 
 
 JOBS = {

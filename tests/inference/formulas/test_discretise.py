@@ -10,7 +10,7 @@ from scipy import stats
 from typer.testing import CliRunner
 
 import bishop8 as b8
-from bishop8.cli.main import app
+from bishop8.cli.main import application
 
 pytestmark = pytest.mark.kernels
 
@@ -164,7 +164,7 @@ def test_the_commands(tmp_path):
     assert b8.read(path).formulas == pipe().formulas
 
     def run(*words):
-        found = CliRunner().invoke(app, [words[0], path, *words[1:]])
+        found = CliRunner().invoke(application(), [words[0], path, *words[1:]])
         assert found.exit_code == 0, found.output
         return found
 
