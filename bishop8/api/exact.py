@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, overload
 
-from ..inference.exact.questions.enumeration import enumerate_posterior
 from ..inference.snapshots import flat_model
 from ..model.base import snapshot
 from ..model.evidence import Evidence, resolve
@@ -146,6 +145,8 @@ def enumerate_joint(model: Any, evidence: Evidence | None = None) -> Posterior:
     >>> print(f"{b8.enumerate_joint(b8.example('asia'))['dysp']['yes']:.6f}")
     0.435971
     """
+    from ..inference.exact.questions.enumeration import enumerate_posterior
+
     flat = flat_model(model)
     return enumerate_posterior(flat, resolve(flat, evidence))
 

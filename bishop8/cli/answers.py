@@ -4,7 +4,7 @@ import io
 import json
 import math
 from collections.abc import Container, Hashable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from ..model.flat.model import FlatModel
 from ..model.flat.reals import labels_of
 from ..results.estimates import Approximation, BestFound
 from ..results.maximum import MostProbable
-from ..results.mixture import Mixture
 from ..results.posterior import Posterior
 from ..runtime.wording import columns, exponential
 from .terminal import bar
+
+if TYPE_CHECKING:
+    from ..results.mixture import Mixture
 
 LEVELS = 0.05, 0.5, 0.95
 _SUMMARY = "mean", "std", *(f"{level:.0%}" for level in LEVELS)
@@ -84,7 +86,7 @@ def _error(value: float) -> str:
 
 
 def _numbers_table(
-    numbers: dict[Hashable, Mixture], summaries: dict[Hashable, list[float]], errors: dict[Hashable, float],
+    numbers: dict[Hashable, "Mixture"], summaries: dict[Hashable, list[float]], errors: dict[Hashable, float],
     observed: Container[Hashable],
 ) -> str:  # fmt: skip
     rows = [("Variable", *map(str.capitalize, _SUMMARY), "")]

@@ -7,6 +7,7 @@ import typer
 
 from ..runtime.wording import columns, listing
 from . import options
+from .loading import importing
 from .terminal import note, showing_progress
 
 
@@ -21,9 +22,10 @@ def convert(
 
     A UAI file holds no names, so the key to its numbers is printed.
     """
-    from ..formats import files, writing
-    from ..formats.networks import uai
-    from . import inputs
+    with importing():
+        from ..formats import files, writing
+        from ..formats.networks import uai
+        from . import inputs
 
     writing.check_writable_format(out)
     with showing_progress():

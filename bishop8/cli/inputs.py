@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import Any
 
-from ..book.examples import example_model
 from ..errors import Bishop8Error, EvidenceError, ModelError
 from ..formats.native.saved import Outline, Saved
 from ..formats.reading import read_evidence, read_file
@@ -24,8 +23,11 @@ _OPTIONAL = str.maketrans("", "", " '\"")
 
 def load_saved(model: str, encoding: str | None = None) -> Saved:
     progress.report("Reading the model")
-    is_path = os.path.isfile(model) or any(mark in model for mark in "./\\")
-    return read_file(model, encoding) if is_path else Saved(example_model(model), Outline())
+    if os.path.isfile(model) or any(mark in model for mark in "./\\"):
+        return read_file(model, encoding)
+    from ..book.examples import example_model
+
+    return Saved(example_model(model), Outline())
 
 
 def load(model: str) -> Model:
@@ -44,11 +46,11 @@ def fixed_size(model: Model, name: str) -> Any:
 
 def on_intervals(model: Any, evidence: Any = None, targets: Any = None) -> Any:
     """With a note, the ordinary network that stands for a model whose formulas have no exact form."""
+    if not isinstance(flat := snapshot(model), FlatModel) or not (flat.open_formulas or evidence):
+        return model
     from ..api.discretising import network_for
     from ..model.kinds import own_model
 
-    if not isinstance(flat := snapshot(model), FlatModel) or not (flat.open_formulas or evidence):
-        return model
     if (found := network_for(flat, evidence, targets, None)).is_on_intervals:
         note("This is approximate, since numbers were cut into intervals.")
     return own_model(found)

@@ -12,6 +12,7 @@ from ..errors import FormatError, ModelError
 from ..runtime import progress
 from ..runtime.wording import listing
 from . import options
+from .loading import importing
 from .terminal import note, showing_progress
 
 
@@ -66,15 +67,16 @@ def predict(
     A target that is a number gets its mean, and its 5% and 95% quantiles.
     With a dynamic model the rows are steps, and each log-likelihood is given the earlier rows of its sequence.
     """
-    import pandas as pd
+    with importing():
+        import pandas as pd
 
-    from ..api.engines import Settings, engine_for
-    from ..formats.tables import reading, writing
-    from ..formats.tables.headers import Hints
-    from ..model.flat.dynamic import DynamicNetwork
-    from ..model.variables import Variables
-    from ..tabular.columns import match_columns
-    from . import inputs
+        from ..api.engines import Settings, engine_for
+        from ..formats.tables import reading, writing
+        from ..formats.tables.headers import Hints
+        from ..model.flat.dynamic import DynamicNetwork
+        from ..model.variables import Variables
+        from ..tabular.columns import match_columns
+        from . import inputs
 
     header = options.header_choice(header, no_header)
     hints = partial(Hints, sheet=sheet, separator=separator, header=header, encoding=encoding, decimal=decimal)

@@ -7,6 +7,7 @@ import typer
 
 from ..errors import ModelError
 from . import options
+from .loading import importing
 from .terminal import showing_progress
 
 Style = Literal["table", "json", "csv", "uai", "pr"]
@@ -40,13 +41,13 @@ def query(
     tolerance: options.Tolerance = None,
 ) -> None:
     """Every posterior and the probability of the evidence, or the most probable explanation."""
-    from ..api import exact
-    from ..formats.reading import read_query
-    from ..inference.snapshots import needs_cutting
-    from ..model.evidence import Likelihood, OneOf
-    from ..model.flat.interventions import intervened
-    from ..model.kinds import own_model
-    from . import answers, inputs
+    with importing():
+        from ..api import exact
+        from ..formats.reading import read_query
+        from ..inference.snapshots import needs_cutting
+        from ..model.evidence import Likelihood, OneOf
+        from ..model.flat.interventions import intervened
+        from . import answers, inputs
 
     is_loopy = method == "loopy"
     loopy = options.loopy_settings(is_loopy, schedule, damping, max_iterations, tolerance)
@@ -76,6 +77,8 @@ def query(
             raise ModelError(f"{model} has variables that are numbers, and {option} takes only variables with states.")
         findings = inputs.evidence_of(flat, evidence, evidence_file)
         if held := inputs.evidence_of(flat, do):
+            from ..model.kinds import own_model
+
             flat = intervened(flat, held, findings)
             graph = flat if flat.reals else own_model(flat)
         targets = inputs.variables_of(known, [*(target or ()), *map(str, read_query(query_file) if query_file else ())])

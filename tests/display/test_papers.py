@@ -139,7 +139,9 @@ def test_the_commands(tmp_path):
 
     from bishop8.cli.main import application
 
-    assert CliRunner().invoke(application(), ["draw", "asia", "--left-to-right", "-o", f"{tmp_path}/a.tex"]).exit_code == 0
+    assert (
+        CliRunner().invoke(application(), ["draw", "asia", "--left-to-right", "-o", f"{tmp_path}/a.tex"]).exit_code == 0
+    )
     across = dict(re.findall(r"\((\w+)\) at \(([\d.]+),", (tmp_path / "a.tex").read_text("utf-8")))
     assert float(across["asia"]) < float(across["tub"]) < float(across["either"])
     assert r"\begin{tabular}" in CliRunner().invoke(application(), ["trace", "asia", "--format", "latex"]).stdout

@@ -290,7 +290,9 @@ def test_the_command_predicts_numbers(tmp_path):
     b8.write(model := system(drift=1469, noise=15099), tmp_path / "river.b8")
     NILE.rename_axis("date").to_csv(tmp_path / "rows.csv")
     files = [str(tmp_path / name) for name in ("river.b8", "rows.csv", "out.csv")]
-    assert CliRunner().invoke(application(), ["predict", *files[:2], "--target", "level", "-o", files[2]]).exit_code == 0
+    assert (
+        CliRunner().invoke(application(), ["predict", *files[:2], "--target", "level", "-o", files[2]]).exit_code == 0
+    )
     found = pd.read_csv(files[2])
     mean, deviation = model.smooth(NILE)["level"].to_numpy().T
     np.testing.assert_allclose(found.iloc[:, 2:5].T, [mean, *norm.ppf([[0.05], [0.95]], mean, deviation)])
