@@ -11,15 +11,16 @@ import networkx as nx
 
 from ..errors import ModelError
 from ..graphs import bipartite, directed, undirected
+from ..graphs.links import links_of
 from ..graphs.names import node_in, nodes_in
 from ..graphs.treewidth import least_width
-from ..graphs.views import any_dag_of, dag_of, documentation_in, has_tables, is_model, view_of
+from ..graphs.views import any_dag_of, dag_of, documentation_in, flat_view, has_tables, is_model, view_of
 from ..independence import conversions, triangulation
 from ..inference.gaussian.conversions import redirected
 from ..inference.gaussian.joint import Gaussian
 from ..inference.snapshots import flat_model, require_gaussian
 from ..model.acyclic import topological_order
-from ..model.base import as_given, as_pgmpy
+from ..model.base import Model, as_given, as_pgmpy, as_written
 from ..model.documentation import attach
 from ..model.evidence import require_inputs
 from ..model.factor_graph import FactorGraph
@@ -60,8 +61,20 @@ def moralize(model: Any) -> undirected.MoralGraph:
 
 
 def _links_of(model: Any) -> nx.Graph:
-    graph = view_of(any_dag_of(model)).graph
+    return _without_arrows(view_of(any_dag_of(model)).graph)
+
+
+def _without_arrows(graph: nx.Graph) -> nx.Graph:
     return undirected.moralized(graph) if graph.is_directed() else graph
+
+
+def _links_for_later(model: Any) -> Callable[[], nx.Graph]:
+    """What gives the links as they are now, whatever is edited meanwhile."""
+    if isinstance(model, Model):
+        flat = as_written(model)
+        return lambda: _without_arrows(flat_view(flat).graph)
+    links = links_of(model)
+    return lambda: _without_arrows(links.graph())
 
 
 def _cheap_order(model: Any, links: nx.Graph, last: Hashable = None) -> list[Hashable]:
@@ -78,11 +91,11 @@ def triangulate(graph: Any, order: Any = None) -> undirected.ChordalGraph:
     >>> chordal.fill_in, chordal.treewidth
     ([('A', 'B')], 2)
     """
-    links = _links_of(graph)
     if order is None and has_tables(graph):
-        return _titled_as(graph, triangulation.as_it_runs(links, as_given(graph)))
+        return triangulation.as_it_runs(_links_for_later(graph), as_given(graph), documentation_in(graph))
+    links = _links_of(graph)
     elimination = _cheap_order(graph, links) if order is None else undirected.checked_order(links, order)
-    return _titled_as(graph, triangulation.triangulated(links, elimination))
+    return triangulation.triangulated(links, elimination, documentation_in(graph))
 
 
 def treewidth(graph: Any) -> int:

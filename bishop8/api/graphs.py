@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from ..errors import ModelError
 from ..graphs import bipartite, blankets, directed, parameters, undirected
-from ..graphs.links import links_of
+from ..graphs.links import Links, links_of
 from ..graphs.names import Statement, Verdict, node_in, nodes_in
 from ..graphs.paths import Separation, separations
-from ..graphs.views import Factors, any_dag_of, dag_of, flat_view, has_tables, is_model, require_directed, view_of
+from ..graphs.views import Factors, any_dag_of, flat_view, has_tables, is_model, require_directed, view_of
 from ..model.base import Model, as_written
 from ..model.flat.keeping import kept
 from ..model.flat.model import FlatModel
@@ -141,7 +141,12 @@ def markov_equivalent(first: Any, second: Any) -> Verdict:
     >>> markov_equivalent(b8.book.head_to_tail(), b8.book.head_to_head())
     No: only the second graph has the head-to-head meeting a -> c <- b.
     """
-    return directed.markov_equivalent(dag_of(any_dag_of(first)), dag_of(any_dag_of(second)))
+    return directed.markov_equivalent(_families(first), _families(second))
+
+
+def _families(dag: Any) -> directed.Families:
+    require_directed((links := links_of(any_dag_of(dag))).is_directed)
+    return links.families()
 
 
 def _declared(model: Any) -> parameters.Declared:
@@ -169,8 +174,8 @@ def count_parameters(
     """
     if isinstance(model, Model) and states is None and family is None and isinstance(tied, tuple) and not tied:
         return kept(as_written(model), _own_count)
-    return parameters.count(view_of(model).graph, _declared(model), states, family, tied)
+    return parameters.count(links_of(model), _declared(model), states, family, tied)
 
 
 def _own_count(model: FlatModel) -> int:
-    return parameters.count(flat_view(model).graph, parameters.declared_by_factors(model), None, None, ())
+    return parameters.count(Links(*flat_view(model)), parameters.declared_by_factors(model), None, None, ())

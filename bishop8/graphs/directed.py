@@ -13,6 +13,7 @@ from ..runtime.wording import listing
 from .names import Verdict, node_in, with_nodes
 
 Edge = tuple[Hashable, Hashable]
+Families = Mapping[Hashable, Sequence[Hashable]]  # each node's parents
 
 
 def with_families(families: Mapping[Hashable, Iterable[Hashable]]) -> nx.DiGraph:
@@ -33,31 +34,29 @@ def without_parameters(graph: nx.Graph) -> nx.Graph:
     return graph
 
 
-def _colliders(dag: Any) -> dict[tuple[frozenset[Hashable], Hashable], str]:
-    """The head-to-head meetings whose two parents are not linked, each with its drawing."""
-    return {
-        (frozenset((a, b)), child): f"{a} -> {child} <- {b}"
-        for child in dag
-        for a, b in combinations(dag.pred[child], 2)
-        if not (dag.has_edge(a, b) or dag.has_edge(b, a))
-    }
-
-
-def markov_equivalent(first: Any, second: Any) -> Verdict:
+def markov_equivalent(first: Families, second: Families) -> Verdict:
     """By Verma and Pearl's theorem: the same links, and the same head-to-head meetings of unlinked parents."""
     if different := set(first) ^ set(second):
         return Verdict(False, f"only one of the graphs has {listing(different)}.", different)
-    sides = (first, second, "first"), (second, first, "second")
-    for one, other, which in sides:
-        for a, b in one.edges():
-            if not (other.has_edge(a, b) or other.has_edge(b, a)):
-                return Verdict(False, f"only the {which} graph links {a} and {b}.", (a, b))
-    for one, other, which in sides:
-        others = _colliders(other)
-        for (parents, child), drawing in _colliders(one).items():
-            if (parents, child) not in others:
-                reason = f"only the {which} graph has the head-to-head meeting {drawing}."
-                return Verdict(False, reason, (*parents, child))
+    # Any difference shows at a node whose parents differ.
+    sides = [
+        (one, other, which, [child for child, parents in one.items() if parents != other[child]])
+        for one, other, which in ((first, second, "first"), (second, first, "second"))
+    ]
+    theirs = {which: {child: set(other[child]) for child in other} for _, other, which, changed in sides if changed}
+    for one, _, which, changed in sides:
+        known = theirs.get(which, {})
+        if lone := [(a, b) for b in changed for a in one[b] if a not in known[b] and b not in known[a]]:
+            rank = {node: position for position, node in enumerate(one)}
+            a, b = min(lone, key=lambda link: rank[link[0]])
+            return Verdict(False, f"only the {which} graph links {a} and {b}.", (a, b))
+    for one, _, which, changed in sides:
+        for child in changed:
+            known = theirs[which]
+            for a, b in combinations(one[child], 2):
+                if not (a in known[b] or b in known[a] or {a, b} <= known[child]):
+                    reason = f"only the {which} graph has the head-to-head meeting {a} -> {child} <- {b}."
+                    return Verdict(False, reason, (a, b, child))
     return Verdict(True, "they have the same links and the same head-to-head meetings of unlinked parents.")
 
 

@@ -1,7 +1,7 @@
 """`Links`: a graph as arrays, for questions that take less time than a copy of it would."""
 
 from collections.abc import Hashable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import networkx as nx
@@ -57,6 +57,12 @@ class Links:
 
     def children_of(self, node: Hashable) -> list[Hashable]:
         return self._run(self.children, node)
+
+    def families(self) -> dict[Hashable, list[Hashable]]:
+        """Each node's parents."""
+        parents = list(map(self.names.__getitem__, self.parents.members.tolist()))
+        runs = pairwise(self.parents.start.tolist())
+        return {node: parents[first:end] for node, (first, end) in zip(self.names, runs, strict=True)}
 
     def _run(self, runs: Runs, node: Hashable) -> list[Hashable]:
         first, end = runs.start[self.index[node] :][:2].tolist()

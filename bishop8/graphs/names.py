@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
+def refuse_none(names: Iterable[Hashable]) -> None:
+    if None in names:
+        raise ModelError("A graph cannot hold a variable named None. Give it another name.")
+
+
 def with_nodes(graph: "nx.Graph", nodes: Iterable[Hashable]) -> "nx.Graph":
     """An empty networkx graph, given these nodes."""
-    if None in (nodes := dict.fromkeys(nodes)):
-        raise ModelError("A graph cannot hold a variable named None. Give it another name.")
+    refuse_none(nodes := dict.fromkeys(nodes))
     graph.add_nodes_from((node, {}) for node in nodes)  # a bare pair would be taken for (node, attributes)
     return graph
 

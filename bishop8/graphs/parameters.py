@@ -11,7 +11,8 @@ from ..errors import ModelError
 from ..model.families import FAMILIES, Table
 from ..model.flat.model import FlatModel
 from ..runtime.wording import listing
-from .directed import without_parameters
+from .directed import Families
+from .links import Links
 from .names import node_in, nodes_in
 from .undirected import bounded
 
@@ -35,14 +36,14 @@ def declared_by_factors(model: FlatModel) -> Declared:
     return discrete | {name: ("gaussian", node.size) for name, node in model.reals.nodes.items()}
 
 
-def count(graph: nx.Graph, declared: Declared, states: Any, family: Any, tied: Iterable[Any]) -> int:
+def count(graph: Links, declared: Declared, states: Any, family: Any, tied: Iterable[Any]) -> int:
     """`states` and `family`, each one value or one by node, override what is declared. The rest are binary tables."""
     if not isinstance(tied, Iterable):
         raise ModelError(f"tied lists groups of nodes, as in [['x2', 'x3']], not {tied!r}.")
 
     def by_node(given: Any) -> dict[Hashable, Any]:
         if hasattr(given, "items"):
-            return {node_in(graph, node): value for node, value in given.items()}
+            return {node_in(graph.index, node): value for node, value in given.items()}
         return {} if given is None else dict.fromkeys(graph, given)
 
     declared = dict.fromkeys(graph, ("table", 2)) | declared
@@ -54,12 +55,16 @@ def count(graph: nx.Graph, declared: Declared, states: Any, family: Any, tied: I
     if wrong := [size for size in sizes.values() if not (isinstance(size, int | np.integer) and size >= 1)]:
         raise ModelError(f"A number of states must be a whole number, 1 or more, not {wrong[0]!r}.")
     sizes = {node: int(size) for node, size in sizes.items()}
-    if graph.is_directed():
-        return _directed_count(without_parameters(graph), sizes, families, tied)
+    if graph.is_directed:
+        dag = graph.families()
+        if fixed := set(graph.parameters):  # deterministic, and not random variables (figure 8.5)
+            dag = {node: [each for each in dag[node] if each not in fixed] for node in dag if node not in fixed}
+        return _directed_count(dag, sizes, families, tied)
     if family is not None or list(tied):
         raise ModelError("family and tied describe conditionals, so they need a directed graph.")
     # The free entries of the canonical potentials: one table for each clique, maximal or not.
-    return sum(math.prod(sizes[node] - 1 for node in clique) for clique in bounded(nx.enumerate_all_cliques(graph)))
+    cliques = bounded(nx.enumerate_all_cliques(graph.graph()))
+    return sum(math.prod(sizes[node] - 1 for node in clique) for clique in cliques)
 
 
 def _node_count(node: Hashable, family: str, size: int, parents: list[tuple[bool, int]]) -> int:
@@ -68,21 +73,20 @@ def _node_count(node: Hashable, family: str, size: int, parents: list[tuple[bool
         raise ModelError(f"The family of {node!r} is one of {listing(FAMILIES)}, not {family!r}.")
     if family == "noisy-or" and size != 2:
         raise ModelError(f"A noisy-OR has two states, but {node!r} has {size}.")
+    if family != "gaussian":
+        return FAMILIES[family].parameter_count(size, [count for _, count in parents])
     # A number has a whole set of parameters for each configuration of its discrete parents.
-    sets = math.prod(count for is_number, count in parents if family == "gaussian" and not is_number)
-    own = [count for is_number, count in parents if is_number or family != "gaussian"]
-    return sets * FAMILIES[family].parameter_count(size, own)
+    sets = math.prod(count for is_number, count in parents if not is_number)
+    return sets * FAMILIES[family].parameter_count(size, [count for is_number, count in parents if is_number])
 
 
 def _directed_count(
-    dag: Any, sizes: Mapping[Hashable, int], families: Mapping[Hashable, str], tied: Iterable[Any]
+    dag: Families, sizes: Mapping[Hashable, int], families: Mapping[Hashable, str], tied: Iterable[Any]
 ) -> int:
+    as_parent = {node: (families[node] == "gaussian", sizes[node]) for node in dag}
+
     def signature(node: Hashable) -> tuple[str, int, list[tuple[bool, int]]]:
-        return (
-            families[node],
-            sizes[node],
-            sorted((families[each] == "gaussian", sizes[each]) for each in dag.pred[node]),
-        )
+        return families[node], sizes[node], sorted(map(as_parent.__getitem__, dag[node]))
 
     counts = {node: _node_count(node, *signature(node)) for node in dag}
     seen: set[Hashable] = set()

@@ -1,7 +1,8 @@
 """Cliques, moralisation (8.3.4) and triangulation (8.4.6)."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
 from itertools import chain, combinations, islice
 from typing import Any, ClassVar, Literal
 
@@ -25,8 +26,9 @@ class _Annotated(nx.Graph):
     _fields: ClassVar[tuple[str, ...]] = ()
 
     def _annotate_like(self, other: nx.Graph) -> None:
-        for name in vars(other).keys() & self._fields:
-            setattr(self, name, getattr(other, name))
+        for name in self._fields:
+            if hasattr(other, name):
+                setattr(self, name, getattr(other, name))
 
     def copy(self, as_view: bool = False) -> nx.Graph:
         result = super().copy(as_view)
@@ -53,20 +55,59 @@ class _Order(list[Hashable]):
         return len(self)
 
 
+def _filled_in_first(name: str) -> Any:
+    """In place of one of networkx's own dicts, whose descriptor would hide it from `__getattr__`."""
+
+    def get(graph: "ChordalGraph") -> Any:
+        return graph.__dict__[name] if name in graph.__dict__ else graph.__getattr__(name)
+
+    return property(get, vars(nx.Graph)[name].__set__)
+
+
 class ChordalGraph(_Annotated):
     """A triangulation. Its `treewidth` bounds that of the graph that it came from."""
+
+    _node, _adj = _filled_in_first("_node"), _filled_in_first("_adj")
 
     fill_in: list[tuple[Hashable, Hashable]]
     cliques: list[tuple[Hashable, ...]]
     junction_tree: nx.Graph
     treewidth: int
-    eliminated: Sequence[Hashable] = ()
+    eliminated: Sequence[Hashable]
     _fields = "fill_in", "cliques", "junction_tree", "treewidth", "eliminated"
+
+    @classmethod
+    def of(cls, cliques: list[tuple[Hashable, ...]], make: Callable[[], "ChordalGraph"]) -> "ChordalGraph":
+        """The graph with these cliques. All else is taken from `make()` when some of it is first used.
+
+        networkx's dicts take several times as long to make as the cliques do.
+        """
+        check_link_count(cliques)
+        graph = object.__new__(cls)
+        vars(graph).update(cliques=cliques, treewidth=max(map(len, cliques), default=1) - 1, _make=make)
+        return graph
+
+    def _whole(self) -> dict[str, Any]:
+        own = vars(self)
+        if (make := own.get("_make")) is not None:
+            for name, value in vars(make()).items():
+                if not isinstance(getattr(type(self), name, None), cached_property):  # those are views of the other
+                    own.setdefault(name, value)
+            own.pop("_make", None)
+        return own
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._whole()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (own := self._whole()):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
+        return own[name]
 
     @property
     def order(self) -> _Order:
         """The nodes in the order of their elimination."""
-        return _Order(node for node in dict.fromkeys([*self.eliminated, *self]) if node in self)
+        return _Order(node for node in dict.fromkeys([*getattr(self, "eliminated", ()), *self]) if node in self)
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "fill_in"):
@@ -74,11 +115,15 @@ class ChordalGraph(_Annotated):
         return graph_html(self, f"{links_text('Fill-in', self.fill_in)}\nTreewidth: at most {self.treewidth}")
 
 
+def check_link_count(scopes: Iterable[Sequence[Hashable]]) -> None:
+    if sum([size * (size - 1) for size in map(len, scopes)]) > 2 * MOST_LINKS:
+        raise TooLargeError(f"The undirected graph would have more than {MOST_LINKS:,} links.")
+
+
 def linking(nodes: Iterable[Hashable], scopes: Iterable[Sequence[Hashable]], kind: type = nx.Graph) -> nx.Graph:
     """The undirected graph in which the variables of each scope are all linked."""
     scopes, graph = list(scopes), with_nodes(kind(), nodes)
-    if sum(len(scope) * (len(scope) - 1) // 2 for scope in scopes) > MOST_LINKS:
-        raise TooLargeError(f"The undirected graph would have more than {MOST_LINKS:,} links.")
+    check_link_count(scopes)
     graph.add_edges_from(chain.from_iterable(combinations(scope, 2) for scope in scopes))
     return graph
 

@@ -69,3 +69,26 @@ def test_a_network_with_a_variable_named_none_is_refused_by_name(ask):
     graph.add_conditional(None, [], [0.5, 0.5])
     with pytest.raises(b8.ModelError, match="named None"):
         ask(graph)
+
+
+def test_a_triangulation_is_of_the_model_as_it_was_when_asked():
+    own, network, graph = b8.example("asia", pgmpy=False), b8.example("asia"), nx.cycle_graph(5)
+    expected = [b8.triangulate(each).copy() for each in (own, network, graph)]
+    unread = [b8.triangulate(each) for each in (own, network, graph)]
+    own.add_variable("new", ["a", "b"])
+    own.add_conditional("new", ["asia", "dysp"], [[[0.5, 0.5]] * 2] * 2)
+    network.remove_node("either")
+    graph.remove_node(0)
+    for found, before in zip(unread, expected, strict=True):
+        found.cliques.clear()
+        assert nx.utils.graphs_equal(found, before)
+        assert (found.fill_in, found.order) == (before.fill_in, before.order)
+        assert list(found.junction_tree) == before.cliques
+
+
+def test_a_triangulation_can_be_edited_and_viewed_before_it_is_read():
+    chordal = b8.triangulate(nx.cycle_graph(4), order=range(4))
+    chordal.add_edge(0, "new")
+    assert (chordal.fill_in, chordal.degree[0], "new" in chordal.nodes) == ([(1, 3)], 3, True)
+    assert list(b8.triangulate(nx.cycle_graph(4), order=range(4)).subgraph([1, 3]).edges) == [(1, 3)]
+    assert not hasattr(chordal, "cpds")

@@ -33,9 +33,11 @@ class CliqueTree:
 
 def clique_tree(tree: JoinTree) -> CliqueTree:
     """Merge each step into a neighbour that contains it."""
+    count, tables = tree.counts.eliminating_steps, tree.tables
     members: list[set[int]] = []
-    merged_into = list(range(tree.counts.eliminating_steps))
-    producers, factors = tree.tables["producer"].tolist(), tree.tables["factor"].tolist()
+    merged_into, axes = list(range(count)), tree.arrays.axes[: tree.counts.axes].tolist()
+    producers, factors = tables["producer"].tolist(), tables["factor"].tolist()
+    starts, lengths = tables["axis_start"].tolist(), tables["axis_count"].tolist()
     links, homes = [], {}
 
     def clique_of(step: int) -> int:
@@ -44,26 +46,28 @@ def clique_tree(tree: JoinTree) -> CliqueTree:
             step = merged_into[step]
         return step
 
-    for step, (left, right, *_) in enumerate(tree.steps[: len(merged_into)].tolist()):
-        scopes = {table: set(tree.scope(table)) for table in (left, right)}
-        members.append(set().union(*scopes.values()))
-        for table, scope in scopes.items():
+    for step, (left, right, _, _, _) in enumerate(tree.steps[:count].tolist()):
+        both = axes[starts[left] : starts[left] + lengths[left]] + axes[starts[right] : starts[right] + lengths[right]]
+        members.append(set(both))
+        for table in left, right:
             if factors[table] != NONE:
                 homes[factors[table]] = step
             if producers[table] == NONE:
                 continue
+            # The table's variables lie in both cliques, so one that has no more of them lies in the other.
             sender, receiver = clique_of(producers[table]), clique_of(step)
-            if members[receiver] <= scope:
+            if len(members[receiver]) == lengths[table]:
                 merged_into[receiver] = sender
-            elif members[sender] <= scope:
+            elif len(members[sender]) == lengths[table]:
                 merged_into[sender] = receiver
             else:
                 links.append((sender, receiver, table))
-    place = {step: at for at, step in enumerate(step for step, into in enumerate(merged_into) if step == into)}
+    place = {step: at for at, step in enumerate([step for step, into in enumerate(merged_into) if step == into])}
+    clique = [place[step if step == into else clique_of(into)] for step, into in enumerate(merged_into)]
     return CliqueTree(
         [sorted(members[step]) for step in place], list(place),
-        [(place[clique_of(child)], place[clique_of(parent)]) for child, parent, _ in links],
-        [table for *_, table in links], {factor: place[clique_of(step)] for factor, step in homes.items()},
+        [(clique[child], clique[parent]) for child, parent, _ in links], [table for _, _, table in links],
+        {factor: clique[step] for factor, step in homes.items()},
     )  # fmt: skip
 
 
