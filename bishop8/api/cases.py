@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..analysis.metrics import LEVELS, judge_numbers, judge_states
 from ..errors import EvidenceError, ModelError
 from ..inference.snapshots import needs_cutting
-from ..interop.metrics import LEVELS, judge_numbers, judge_states
 from ..learning.columns.roles import INTERVALS
 from ..model.flat.dynamic import DynamicNetwork
 from ..model.flat.model import Snapshot

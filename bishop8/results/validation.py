@@ -22,14 +22,17 @@ MOST_TARGETS_SHOWN, _MOST_STATES_SHOWN, _WORST_SHOWN = 4, notebook.MOST_COLUMNS 
 
 
 class Judged(NamedTuple):
-    """One target. `badness` is by row: infinite for an impossible one, and NaN where the target is unknown."""
+    """One target. `badness` is by row: infinite for an impossible one, and NaN where the target is unknown.
+
+    The last three tables are made when they are asked for.
+    """
 
     scores: Mapping[str, float]
     predictions: pd.DataFrame
     badness: Floats
-    calibration: pd.DataFrame
-    confusion: pd.DataFrame | None = None
-    roc: pd.DataFrame | None = None
+    calibration: Callable[[], pd.DataFrame]
+    confusion: Callable[[], pd.DataFrame] | None = None
+    roc: Callable[[], pd.DataFrame] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +102,7 @@ class Validation:
 
         For a number, `predicted` is the probability of a central interval, and `observed` the share that fell in it.
         """
-        return self._of(target).calibration.copy()
+        return self._of(target).calibration()
 
     def _score_rows(self) -> list[list[str]]:
         scores = self.scores.dropna(axis=1, how="all")
@@ -113,7 +116,7 @@ class Validation:
         """Small tables, each after its caption."""
         details = []
         for name, judged in list(self.judged.items())[:MOST_TARGETS_SHOWN]:
-            title, confusion = self.captions.node(name), judged.confusion
+            title, confusion = self.captions.node(name), judged.confusion() if judged.confusion else None
             if confusion is not None and len(confusion) <= _MOST_STATES_SHOWN:
                 states = [self.captions.state(name, state) for state in confusion.index]
                 cells = [[f"{each:,.10g}" for each in row] for row in confusion.to_numpy().round(2)]
@@ -146,7 +149,7 @@ class Validation:
         return first + self.find_picture(self) + "".join(rest)
 
 
-def _for_states(frame: pd.DataFrame | None, what: str) -> pd.DataFrame:
-    if frame is None:
+def _for_states(make: Callable[[], pd.DataFrame] | None, what: str) -> pd.DataFrame:
+    if make is None:
         raise ModelError(f"This target is a number, so it has no {what}. See its calibration and its worst cases.")
-    return frame.copy()
+    return make()

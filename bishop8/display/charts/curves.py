@@ -78,12 +78,13 @@ def _of_states(name: Hashable, judged: Judged, validation: Validation) -> list[P
     """Of two states, only the rarer: the other's curves are its mirror images. Of many, the commonest."""
     assert judged.confusion is not None
     assert judged.roc is not None
-    states, totals = judged.confusion.index.tolist(), judged.confusion.to_numpy().sum(axis=1)
+    confusion, tables = judged.confusion(), (judged.calibration(), judged.roc())
+    states, totals = confusion.index.tolist(), confusion.to_numpy().sum(axis=1)
     order = [at for at in np.argsort(-totals, kind="stable").tolist() if totals[at] or len(states) == 2]
     shown, reliability, ranking = order[-1:] if len(states) == 2 else sorted(order[: len(theme.SERIES)]), [], []
     for at in shown:
         label = validation.captions.state(name, states[at])
-        bins, curve = (each[each.index.isin([states[at]])].to_numpy() for each in (judged.calibration, judged.roc))
+        bins, curve = (each[each.index.isin([states[at]])].to_numpy() for each in tables)
         is_telling = bins[:, 2] >= min(_FEWEST_JOINED, totals.sum() / 50)  # a few cases would jerk the line about
         reliability.append(_Line(label, bins[:, :2], 3 + 7 * np.sqrt(bins[:, 2] / totals.sum()), is_telling))
         if len(curve):
@@ -97,7 +98,7 @@ def _of_states(name: Hashable, judged: Judged, validation: Validation) -> list[P
 
 
 def _of_number(name: Hashable, judged: Judged, validation: Validation) -> list[Panel]:
-    title, bins = clipped(validation.captions.node(name), 28), judged.calibration.to_numpy()
+    title, bins = clipped(validation.captions.node(name), 28), judged.calibration().to_numpy()
     coverage = _Line("", bins[:, :2], np.full(len(bins), 6))
     pairs = judged.predictions[["mean", "value"]].to_numpy()[np.isfinite(judged.badness)]
     shown = pairs[np.sort(np.random.default_rng(0).permutation(len(pairs))[:_MOST_DOTS])]

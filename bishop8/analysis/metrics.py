@@ -1,8 +1,12 @@
-"""Predictions against what happened, by scikit-learn's metrics. A row counts if it has both, and some weight."""
+"""Predictions against what happened, scored as scikit-learn does. A row counts if it has both, and some weight.
+
+Its own functions spend longer on checking their input than a small table takes to predict.
+"""
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context, metrics
 
 from ..model.variables import States
 from ..results.validation import Judged
@@ -26,23 +30,36 @@ def _stacked(parts: dict[int, dict[str, Floats]], states: States, names: list[st
     return pd.DataFrame(numbers, state_index(states, "state")[owners])
 
 
+def _confusion(cases: Floats, states: States) -> pd.DataFrame:
+    return pd.DataFrame(cases, state_index(states, "actual"), state_index(states, "predicted"), copy=True)
+
+
 def _calibration(chances: Floats, happened: Flags, weights: Floats) -> dict[str, Floats]:
-    """scikit-learn's own curve takes no weights."""
     bins = np.minimum((chances * _BINS + 1e-9).astype(np.int64), _BINS - 1)
     cases, predicted, observed = (np.bincount(bins, weights * each) for each in (1, chances, happened))
     used = cases > 0
     return {"predicted": predicted[used] / cases[used], "observed": observed[used] / cases[used], "cases": cases[used]}
 
 
-def _curves(chances: Floats, actual: Integers, weights: Floats | None) -> dict[int, dict[str, Floats]]:
+def _roc(odds: Floats, happened: Flags, weights: Floats) -> dict[str, Floats]:
+    """A point for each distinct level of the odds, less those in the middle of an even run."""
+    order = np.argsort(-odds)
+    ends = np.flatnonzero(np.append(np.diff(odds[order]), 1))
+    totals = (np.array([~happened[order], happened[order]]) * weights[order]).cumsum(axis=1)[:, ends]
+    is_corner = np.ones(len(ends), bool)
+    is_corner[1:-1] = np.diff(totals, 2).any(axis=0)
+    false, true = np.hstack([np.zeros((2, 1)), totals[:, is_corner] / totals[:, -1:]])
+    return {"false_positives": false, "true_positives": true}
+
+
+def _curves(chances: Floats, actual: Integers, weights: Floats) -> dict[int, dict[str, Floats]]:
     """For each state that some cases have and some do not. Near 1, only the other states' total keeps its digits."""
     minor, present, curves = np.where(chances > 0.5, 0, chances).sum(axis=1), np.flatnonzero(np.bincount(actual)), {}
     for state in present.tolist() if len(present) > 1 else ():
         own = chances[:, state]
         with np.errstate(divide="ignore"):
             odds = (np.log(own) - np.log(np.where(own > 0.5, minor, 1 - own))).clip(-1e3, 1e3).round(_TIE_DIGITS)
-        false, true, _ = metrics.roc_curve((actual == state).view(np.int8), odds, pos_label=1, sample_weight=weights)
-        curves[state] = {"false_positives": false, "true_positives": true}
+        curves[state] = _roc(odds, actual == state, weights)
     return curves
 
 
@@ -56,24 +73,25 @@ def judge_states(states: States, actual: Integers, chances: Floats, weights: Flo
     )
     badness = _badness(-given, is_known, scored := is_known & is_possible)
     actual, best, given, chances = actual[scored], best[scored], given[scored], chances[scored].clip(0, 1)
-    weights, labels = None if weights is None else weights[scored], np.arange(len(states))
-    with config_context(assume_finite=True), np.errstate(divide="ignore"):
-        curves = _curves(chances, actual, weights)
-        confusion = metrics.confusion_matrix(actual, best, labels=labels, sample_weight=weights)
+    weights, size = None if weights is None else weights[scored], len(states)
+    confusion = np.bincount(actual.astype(np.int64) * size + best, weights, size * size).reshape(size, size)
+    weights = np.ones(len(actual)) if weights is None else weights
+    curves, shares = _curves(chances, actual, weights), weights / weights.sum()
+    errors = chances - (actual[:, None] == np.arange(size))
+    with np.errstate(divide="ignore"):
         scores = {
             "accuracy": confusion.trace() / confusion.sum(),
             # scikit-learn's raises every probability to 2e-16, which would hide a case that the model rules out.
             "log_loss": np.average(-np.log(given), weights=weights) + 0.0,
-            "brier": metrics.brier_score_loss(actual, chances, labels=labels, sample_weight=weights),
+            "brier": shares @ (errors**2).sum(axis=1) / (2 if size < 3 else 1),
         }
     if curves:
-        scores["auc"] = np.mean([metrics.auc(*curve.values()) for curve in curves.values()])
-    weights = np.ones(len(actual)) if weights is None else weights
+        scores["auc"] = np.mean([np.trapezoid(true, false) for false, true in map(dict.values, curves.values())])
     bins = {state: _calibration(chances[:, state], actual == state, weights) for state in range(len(states))}
     return Judged(
-        scores, predictions, badness, _stacked(bins, states, ["predicted", "observed", "cases"]),
-        pd.DataFrame(confusion, state_index(states, "actual"), state_index(states, "predicted")),
-        _stacked(curves, states, ["false_positives", "true_positives"]),
+        scores, predictions, badness, partial(_stacked, bins, states, ["predicted", "observed", "cases"]),
+        partial(_confusion, confusion, states),
+        partial(_stacked, curves, states, ["false_positives", "true_positives"]),
     )  # fmt: skip
 
 
@@ -88,7 +106,8 @@ def judge_numbers(values: Floats, means: Floats, quantiles: Floats, weights: Flo
     shares = np.average(is_inside, axis=1, weights=weights)
     scores: dict[str, float] = {"coverage": shares[-1]}
     if np.ptp(values[scored]):
-        scores["r2"] = metrics.r2_score(values[scored], means[scored], sample_weight=weights)
-    return Judged(
-        scores, predictions, badness, pd.DataFrame({"predicted": WIDTHS, "observed": shares, "cases": weights.sum()})
-    )
+        errors, spread = (values[scored] - each for each in (means[scored], np.average(values[scored], None, weights)))
+        unit = np.abs(spread).max()  # so that no square leaves the range of floats
+        scores["r2"] = 1 - weights @ (errors / unit) ** 2 / (weights @ (spread / unit) ** 2)
+    calibration = {"predicted": WIDTHS, "observed": shares, "cases": weights.sum()}
+    return Judged(scores, predictions, badness, partial(pd.DataFrame, calibration))
