@@ -48,7 +48,9 @@ def denoise(
     if method == "gibbs" and burn_in >= sweeps:
         raise ModelError(f"A burn_in of {burn_in} leaves none of the {sweeps} sweeps to average.")
     pixels = pixels_of(image, missing, threshold)
-    run = Restoration(pixels, Field.of(pixels, beta, eta, h), order == "random", generator(seed), bool(frames))
+    field = Field.of(pixels, beta, eta, h)
+    rng = None if method == "graph_cut" and seed is None else generator(seed)
+    run = Restoration(pixels, field, order == "random", rng, bool(frames))
     if method == "graph_cut":
         return run.graph_cut()
     return run.gibbs(sweeps, burn_in) if method == "gibbs" else getattr(run, method)(sweeps)

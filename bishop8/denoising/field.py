@@ -82,6 +82,17 @@ class Field:
         """eta y - h: how strongly each pixel is drawn to +1, its neighbours aside."""
         return np.where(self.observed, self.eta - self.h, -self.eta - self.h)
 
+    def bordered(self, values: Floats) -> Floats:
+        """A flat image inside a border of zeros, so that every pixel has four neighbours. One number stays one."""
+        if values.ndim == 0:
+            return np.full(1, values)
+        bordered = np.zeros([length + 2 for length in self.observed.shape], values.dtype)
+        bordered[1 : 1 + values.shape[0], 1 : 1 + values.shape[1]] = values
+        return bordered.ravel()
+
+    def inside(self, bordered: Floats) -> Floats:
+        return bordered.reshape(-1, self.observed.shape[1] + 2)[1:-1, 1:-1]
+
     def flat(self) -> FlatModel:
         """The product of factors exp(-E), over variables named (row, column) with the states -1 and +1."""
         (rows, columns), size = self.observed.shape, self.observed.size

@@ -11,6 +11,7 @@ from ..runtime.arrays import Flags, Floats
 from .cuts import cut_image
 from .field import Field
 from .images import Picture, Pixels, pixels_of
+from .sweeps import Sweeper
 
 _BYTES_PER_PIXEL_SWEPT = 48
 _MAX_SUM_DAMPING, _MAX_SUM_TOLERANCE = 0.5, 1e-6
@@ -83,9 +84,7 @@ class Restoration:
             sweeps, mean, None if self._frames is None else tuple(self._frames), self._pixels.threshold,
         )  # fmt: skip
 
-    def _sweeper(self, frames: int) -> Any:
-        from .sweeps import Sweeper  # a cut needs no kernels
-
+    def _sweeper(self, frames: int) -> Sweeper:
         kept = 0 if self._frames is None else frames * self._pixels.levels.itemsize
         memory.require(self._pixels.high.size * (_BYTES_PER_PIXEL_SWEPT + kept), "The sweeps and their frames")
         return Sweeper(self._field, self._is_random, self._rng)

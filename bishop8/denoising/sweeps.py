@@ -19,7 +19,7 @@ _ROUNDING = 1e-15
 
 
 class _Lattice(NamedTuple):
-    """Flat images inside a border of zeros, so that every pixel has four neighbours. A weight may have length 1."""
+    """Flat images, as `Field.bordered` makes them."""
 
     spins: Annotated[Integers, Array(np.int8)]
     observed: Annotated[Integers, Array(np.int8)]
@@ -76,22 +76,12 @@ class Sweeper:
     """An image that starts as the observed one, and is changed a sweep at a time."""
 
     def __init__(self, field: Field, is_random: bool, rng: np.random.Generator) -> None:
-        self._shape, self._rng = field.observed.shape, rng
-        spins = self._bordered(2 * field.observed.astype(np.int8) - 1)
-        eta, h, down, right = map(self._bordered, (field.eta, field.h, field.down, field.right))
-        self._lattice = _Lattice(spins.copy(), spins, eta, h, down, right, self._shape[1] + 2)
+        self._inside, self._rng = field.inside, rng
+        spins = field.bordered(2 * field.observed.astype(np.int8) - 1)
+        eta, h, down, right = map(field.bordered, (field.eta, field.h, field.down, field.right))
+        self._lattice = _Lattice(spins.copy(), spins, eta, h, down, right, field.observed.shape[1] + 2)
         self._order = np.flatnonzero(spins) if is_random else np.zeros(0, np.int64)
         self._is_stale = np.ones(len(spins), bool)
-
-    def _bordered(self, values: Floats) -> Floats:
-        if values.ndim == 0:
-            return np.full(1, values)
-        bordered = np.zeros(np.add(self._shape, 2), values.dtype)
-        bordered[1 : 1 + values.shape[0], 1 : 1 + values.shape[1]] = values
-        return bordered.ravel()
-
-    def _inside(self, bordered: Floats) -> Floats:
-        return bordered.reshape(-1, self._lattice.width)[1:-1, 1:-1]
 
     def _portions(self) -> Iterator[tuple[int, int]]:
         self._rng.shuffle(self._order)

@@ -6,6 +6,7 @@ side to the sink's, so arcs can express any pairwise energy in which agreeing is
 PyMaxflow is under the GPL, and is imported only when a cut is asked for. It checks nothing, so callers do.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ _BYTES_PER_NODE, _BYTES_PER_LINK = 96, 72
 
 def new_network(shape: tuple[int, ...], links: int) -> tuple[Any, Integers]:
     """A flow network with room for its links, and its nodes. PyMaxflow ends the process if memory runs out."""
-    count = int(np.prod(shape))
+    count = math.prod(shape)
     memory.require(_BYTES_PER_NODE * count + _BYTES_PER_LINK * links, "The nodes and arcs of the cut")
     try:
         import maxflow

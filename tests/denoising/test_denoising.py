@@ -35,6 +35,7 @@ def every_image(shape):
     return np.array(list(itertools.product([-1, 1], repeat=math.prod(shape)))).reshape(-1, *shape)
 
 
+@pytest.mark.kernels
 def test_the_cut_equals_enumeration():
     for seed in range(300):
         y, weights = random_field(seed)
@@ -42,6 +43,16 @@ def test_the_cut_equals_enumeration():
         assert result.exact
         assert [result.energy, energy(result.image, y, **weights)] == pytest.approx([least, least]), seed
         assert b8.image_energy(result.image, y, **weights) == pytest.approx(least)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("eta", [0.3, 1.1, 2.0, 2.1, 4.5])
+@pytest.mark.parametrize("is_even", [True, False])
+def test_settling_pixels_first_loses_nothing_to_the_cut_of_the_whole_model(eta, is_even):
+    noisy, rng = b8.flip_pixels(b8.book.text_image(rows=70, columns=90), 0.15, seed=0), np.random.default_rng(0)
+    beta = 1.0 if is_even else (rng.uniform(0, 2, (69, 90)), rng.uniform(0, 2, (70, 89)))
+    whole = b8.graph_cut(b8.image_model(noisy, beta, eta, 0.05))
+    assert b8.denoise(noisy, beta=beta, eta=eta, h=0.05).energy == pytest.approx(-whole.log_value, rel=1e-12)
 
 
 @pytest.mark.kernels
