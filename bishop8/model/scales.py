@@ -8,10 +8,9 @@ import numpy as np
 
 from ..errors import EvidenceError
 from ..runtime.arrays import Floats
-from .roots import LOG_ROOT_TWO_PI
 
 CLUSTER = "cluster"  # the hidden class that is learnt with the scales, with underscores if a column has that name
-_ENTRIES_AT_ONCE = 1 << 18
+_ENTRIES_AT_ONCE = 1 << 21
 _FARTHEST = 1e100  # of a score. Not far beyond, squares overflow
 
 
@@ -79,21 +78,9 @@ class Scale:
 
     def moments(self, means: Floats, deviations: Floats) -> tuple[Floats, Floats]:
         """The exact mean and variance of the value, for Gaussian scores."""
-        centres, step = self.value(means), _ENTRIES_AT_ONCE // len(self.values)
-        shift, squares = np.zeros(len(means)), np.zeros(len(means))
-        spread = np.flatnonzero(deviations > 0)
-        for rows in (spread[start : start + step] for start in range(0, len(spread), step)):
-            shift[rows], squares[rows] = self._about(centres[rows, None], means[rows, None], deviations[rows, None])
-        return centres + shift, (squares - shift**2).clip(0)
+        from .scale_kernels import moments_about
 
-    def _about(self, centres: Floats, means: Floats, deviations: Floats) -> tuple[Floats, Floats]:
-        """On each piece the value less its centre is a + b t, for a standard normal t that is cut off at both ends."""
-        from scipy.special import ndtr
-
-        knots, heights, slopes = self.bends
-        t = ((knots - means) / deviations).clip(-40, 40)
-        density, first = np.exp(-0.5 * t * t - LOG_ROOT_TWO_PI), np.maximum(np.arange(len(slopes)) - 1, 0)
-        share = np.diff(ndtr(t), prepend=0, append=1)
-        once, twice = -np.diff(density, prepend=0, append=0), share - np.diff(t * density, prepend=0, append=0)
-        a, b = heights[first] - centres + slopes * (means - knots[first]), slopes * deviations
-        return (a * share + b * once).sum(axis=1), (a * a * share + 2 * a * b * once + b * b * twice).sum(axis=1)
+        given, found = np.array([self.value(means), means, deviations], float), np.zeros((2, len(means)))
+        for start in range(0, len(means), step := _ENTRIES_AT_ONCE // len(self.values)):
+            moments_about(*self.bends, *given[:, start : start + step], *found[:, start : start + step])
+        return given[0] + found[0], (found[1] - found[0] ** 2).clip(0)
