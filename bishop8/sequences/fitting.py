@@ -109,6 +109,8 @@ class Fitter:
         self._parts = [(1.0, lambda job: [job(sequences)])] if sequences is not None and weights is None else [
             (weight, partitions(network, rows, by)) for weight, rows in groups
         ]  # fmt: skip
+        # EM and its finish see weights whose mean is 1, so that their tolerances mean the same at any scale.
+        self._unit = 1.0 if weights is None or not len(weights) else float(weights.mean())
         self._engine, surveys = engine or Engine(), [found for _, found in self._each(_survey)]
         self.sequence_count = sum(count for count, *_ in surveys)
         if not self.sequence_count:
@@ -125,7 +127,7 @@ class Fitter:
 
     def _statistics(self, network: DynamicNetwork, template: FlatModel) -> Statistics:
         found = [
-            each.times(weight)
+            each.times(weight / self._unit)
             for weight, each in self._each(partial(_expect, self._engine, network.with_numbers(template)))
         ]
         return found[0] if len(found) == 1 else Statistics.added(found)
@@ -169,7 +171,7 @@ class Fitter:
         counts = np.maximum(least, self._pseudo_count or 0.0).repeat(np.diff(templates[0].tables.bounds))
         expect, prior = (
             partial(self._statistics, network),
-            Statistics(counts * (templates[0].values > 0)),
+            Statistics(counts / self._unit * (templates[0].values > 0)),
         )  # a zero stays
 
         def free(also_held: Collection[Hashable] = ()) -> Parameters:
@@ -201,7 +203,8 @@ class Fitter:
                 rest = climbed([found.model], left, [(each.name, each.since) for each in linked])
                 found = rest._replace(log_likelihoods=found.log_likelihoods + rest.log_likelihoods)
         fitted = network.with_numbers(found.model)
-        fitted = fitted.having(log_likelihoods=found.log_likelihoods, converged=found.converged, bics={})
+        logs = tuple(self._unit * each for each in found.log_likelihoods)
+        fitted = fitted.having(log_likelihoods=logs, converged=found.converged, bics={})
         if only_variances:
             return self.scored(
                 fitted, sum(variance_count(node) for name, node, at in network.numbers if (name, at) not in held)

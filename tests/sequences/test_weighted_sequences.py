@@ -27,3 +27,18 @@ def test_weights_equal_repeated_sequences(table):
 def test_a_sequence_has_one_weight(table, odd):
     with pytest.raises(b8.EvidenceError, match="same weight"):
         b8.Temporal.hmm(table, 2, by="who", weights=[odd] + [1] * 35)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+@pytest.mark.parametrize("kind", ["hmm", "kalman"])
+def test_the_scale_of_the_weights_does_not_move_the_fit(kind, scale):
+    rng = np.random.default_rng(0)
+    levels = rng.normal(0, 2, 30).repeat(6)
+    rows = pd.DataFrame({"who": np.repeat(list("abc"), 60), "y": levels + rng.normal(size=180)})
+    weights = np.repeat([1.0, 2, 3], 60)
+    if kind == "hmm":
+        start = b8.Temporal.hmm(rows, 2, by="who", restarts=0, max_iterations=2, tolerance=0)
+        plain, scaled = (start.fit(rows, "who", weights=weights * each, pseudo_count=0) for each in (1, scale))
+    else:
+        plain, scaled = (b8.Temporal.kalman(rows, 1, by="who", weights=weights * each) for each in (1, scale))
+    assert scaled.log_likelihoods[-1] / scale == pytest.approx(plain.log_likelihoods[-1], abs=1e-4)
