@@ -109,6 +109,12 @@ def test_names_appear_as_typed_wherever_they_go():
     assert pygraphviz.AGraph(string=svg.figure.dot).has_edge("n0", svg.ids["a:ba:b"])
 
 
+def test_a_name_is_not_taken_for_the_encoding():
+    names = ['charset="ascii"', "é"]
+    svg = Svg(b8.draw(nx.DiGraph([names])))
+    assert [svg.text(svg.ids[name]) for name in names] == names
+
+
 def test_unusual_names():
     names = ["", " ", "a\nb", "\0", (1, 2), 0, "0", "long " * 40, "\ud800"]
     svg = Svg(b8.draw(nx.path_graph(names)))

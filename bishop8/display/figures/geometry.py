@@ -6,9 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from ...runtime.arrays import Flags, Floats
-
-_BENDS = (0.0, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45, 0.6, -0.6, 0.9, -0.9)
-_CLEARANCE = 5.0
+from .routing import ARC_ROWS, MOST_POINTS, SPACING, TIP, Bodies, Wishes, find_arcs
 
 
 def box_at(centre: Floats, size: Floats) -> Floats:
@@ -38,11 +36,11 @@ def polyline(points: Floats) -> Floats:
     return np.repeat(points, 3, axis=0)[1:-1]
 
 
-def along(curve: Floats, spacing: float = 3.0) -> Floats:
-    """Points on a curve, about this far apart."""
+def along(curve: Floats) -> Floats:
+    """Points on a curve, about `SPACING` apart."""
     pieces, lengths = [], np.hypot(*(curve[1:] - curve[:-1]).T).tolist()
     for start in range(0, len(curve) - 1, 3):
-        count = min(int(sum(lengths[start : start + 3]) / spacing), 300) + 3
+        count = min(int(sum(lengths[start : start + 3]) / SPACING), MOST_POINTS) + 3
         pieces.append(_bernstein(count) @ curve[start : start + 4])
     return np.concatenate(pieces)
 
@@ -74,76 +72,31 @@ class Route:
         return Route(ends, centre + half * way)
 
 
-@dataclass(frozen=True)
-class Bodies:
-    """The nodes as obstacles: ellipses, diamonds or rectangles."""
+def routes(
+    bodies: Bodies, ends: list[tuple[int, int]], arrowheads: list[float], offered: dict[int, Route]
+) -> list[Route]:
+    """Each link straight if nothing is in the way; otherwise on the route `offered`, or the gentlest clear arc."""
+    found = {at: route for at, route in offered.items() if len(route.curve) > 4}  # these wind between other links
+    rest, present = [at for at in range(len(ends)) if at not in found], set(ends)
+    wishes = Wishes(
+        np.array([ends[at] for at in rest], np.int64).reshape(-1, 2), np.array([arrowheads[at] for at in rest], float),
+        np.array([ends[at][::-1] in present for at in rest], bool), np.array([at in offered for at in rest], bool),
+    )  # fmt: skip
+    arcs, clear = np.empty((len(rest), ARC_ROWS, 2)), np.empty(len(rest), bool)
+    find_arcs(bodies, wishes, arcs.reshape(-1, 2), clear)
+    for at, curve, tip, is_clear in zip(rest, arcs[:, :TIP], arcs[:, TIP], clear.tolist(), strict=True):
+        found[at] = Route(curve, tip if arrowheads[at] else None) if is_clear or at not in offered else offered[at]
+    return [found[at] for at in range(len(ends))]
 
-    centres: Floats
-    sizes: Floats
-    is_round: Flags
-    is_diamond: Flags
 
-    @property
-    def boxes(self) -> Floats:
-        return box_at(self.centres, self.sizes)
-
-    @cached_property
-    def _obstacles(self) -> Floats:
-        return self.boxes
-
-    def cover(self, points: Floats, which: Floats, margin: float = 0.0) -> Flags:
-        """[point, node]: whether the point lies within `margin` of the node."""
-        centres, halves = self.centres[which].T[..., None], self.sizes[which].T[..., None] / 2 + margin
-        x, y = np.abs(points.T[:, None] - centres) / halves  # with the points last, NumPy's loops are long
-        angular = np.where(self.is_diamond[which, None], x + y, np.maximum(x, y))
-        return (np.where(self.is_round[which, None], x * x + y * y, angular) < 1).T
-
-    def in_the_way(self, route: Route, tail: int, head: int) -> int:
-        points = route.points
-        near = np.flatnonzero(overlaps(bounds(points, _CLEARANCE), self._obstacles))
-        others = near[(near != tail) & (near != head)]
-        return int(self.cover(points, others, _CLEARANCE).any(axis=0).sum()) if len(others) else 0
-
-    def arc(self, tail: int, head: int, bend: float, arrowhead: float) -> Route:
-        """A parabola from one node's edge to the other's, which is straight if `bend` is 0."""
-        start, end = self.centres[tail], self.centres[head]
-        controls = np.array([start, (start + end) / 2 + bend * left_of(end - start), end])
-
-        def blossom(s: Floats, t: Floats) -> Floats:
-            return (controls.T @ np.array([(1 - s) * (1 - t), s * (1 - t) + t * (1 - s), s * t])).T
-
-        times = np.linspace(0, 1, min(int(3 * np.hypot(*(end - start))), 3000) + 8)
-        points = blossom(times, times)
-        outside = np.flatnonzero(~self.cover(points, np.array([tail, head]), 0.4).any(axis=1))
-        first, last = outside[[0, -1]] if len(outside) else (0, len(times) - 1)
-        stop = max(first, last - int((np.hypot(*(points[: last + 1] - points[last]).T) < arrowhead).sum()))
-        middle = blossom(times[first], times[stop])
-        ends = points[[first, stop]]
-        curve = np.array([ends[0], *(ends + 2 * middle) / 3, ends[1]])
-        return Route(curve, points[last] if arrowhead else None)
-
-    def route(self, tail: int, head: int, arrowhead: float, must_bend: bool, offered: Route | None) -> Route:
-        """Straight if nothing is in the way; otherwise the route `offered`, or the gentlest arc that is clear."""
-        tried = []
-        if offered is not None and len(offered.curve) > 4:  # it winds between other links
-            return offered
-        for bend in [bend for bend in _BENDS if bend > 0] if must_bend else _BENDS:
-            arc = self.arc(tail, head, bend, arrowhead)
-            if not (count := self.in_the_way(arc, tail, head)):
-                return arc
-            if offered is not None:
-                return offered
-            tried.append((count, arc))
-        return min(tried, key=lambda each: each[0])[1]
-
-    def hull(self, members: list[int], margin: float) -> Floats:
-        """The corners, anticlockwise, of a smooth convex outline round some nodes."""
-        angles = np.linspace(0, 2 * np.pi, 72, endpoint=False) + 0.01
-        ways = np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, None]
-        half = self.sizes[members] / 2
-        on_ellipse = half**2 * ways / np.linalg.norm(half * ways, axis=2, keepdims=True)
-        rims = self.centres[members] + np.where(self.is_round[members, None], on_ellipse, half * np.sign(ways))
-        return rims[np.arange(len(ways)), (rims * ways).sum(axis=2).argmax(axis=1)] + margin * ways[:, 0]
+def hull(bodies: Bodies, members: list[int], margin: float) -> Floats:
+    """The corners, anticlockwise, of a smooth convex outline round some nodes."""
+    angles = np.linspace(0, 2 * np.pi, 72, endpoint=False) + 0.01
+    ways = np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, None]
+    half = bodies.sizes[members] / 2
+    on_ellipse = half**2 * ways / np.linalg.norm(half * ways, axis=2, keepdims=True)
+    rims = bodies.centres[members] + np.where(bodies.is_round[members, None], on_ellipse, half * np.sign(ways))
+    return rims[np.arange(len(ways)), (rims * ways).sum(axis=2).argmax(axis=1)] + margin * ways[:, 0]
 
 
 def encloses(hull: Floats, points: Floats) -> Flags:

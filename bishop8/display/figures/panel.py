@@ -13,9 +13,10 @@ from ...errors import ModelError
 from ...runtime.arrays import Floats
 from ...runtime.wording import listing
 from ..scenes.scene import Group, Node, Scene, check_size
-from . import geometry, rendering, theme
-from .geometry import Bodies, Route, bounds, box_at, left_of, overlaps, unit
+from . import dot, geometry, rendering, theme
+from .geometry import Route, bounds, box_at, left_of, overlaps, unit
 from .placing import placements
+from .routing import Bodies
 from .text import Markup, joined
 
 _AROUND = np.array([(0, 1), (0, -1), (-1, 0), (1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)], float)
@@ -53,12 +54,23 @@ class Panel:
 
     @property
     def box(self) -> Floats:
-        corners = [box_at(shape.centre, shape.size).reshape(2, 2) for shape in self.shapes]
-        corners += [stroke.route.points for stroke in self.strokes]
-        return bounds(np.concatenate(corners), 2) if corners else np.zeros(4)
+        if not (self.shapes or self.strokes):
+            return np.zeros(4)
+        centres, sizes = np.array([shape.centre for shape in self.shapes]), [shape.size for shape in self.shapes]
+        routes = [stroke.route for stroke in self.strokes]
+        tips = np.array([route.tip for route in routes if route.tip is not None]).reshape(-1, 2)
+        corners = np.concatenate([box_at(centres, np.array(sizes)).reshape(-1, 2), tips])
+        if routes:  # a curve lies among its control points, so it can only stick out if one of those does
+            controls = np.concatenate([route.curve for route in routes])
+            is_out = (controls < corners.min(axis=0, initial=np.inf)) | (
+                controls > corners.max(axis=0, initial=-np.inf)
+            )
+            owners = np.arange(len(routes)).repeat([len(route.curve) for route in routes])[is_out.any(axis=1)]
+            corners = np.concatenate([corners, *[routes[at].points for at in set(owners.tolist())]])
+        return bounds(corners, 2)
 
     def write(self, name: str, text: tuple[Markup, int], centre: Floats, size: Any, colour: str = theme.INK) -> None:
-        attributes = {"shape": "none", "label": rendering.html_label(text[0]), "fontsize": str(text[1])}
+        attributes = {"shape": "none", "label": dot.html_label(text[0]), "fontsize": str(text[1])}
         self.shapes.append(Shape(name, centre, np.array(size), attributes | {"fontcolor": colour, "class": "label"}))
 
     def head_and_foot(self, title: Markup, caption: Markup) -> None:
@@ -117,15 +129,14 @@ def lay_out(scene: Scene) -> Panel:
         + [(group.label, theme.NAME_SIZE) for group in scene.groups]
     )
     sizes = _node_sizes(nodes, measured)
-    shapes = np.array([theme.node_attributes(node)["shape"] for node in nodes], str)
+    shapes = np.array([theme.shape_of(node) for node in nodes], str)
     # A note gets no room of its own, so that a verdict is laid out like its graph.
     beside = [measured[_beside(node)] if node.kind in theme.MARKS else (0, 0) for node in nodes]
     strangers = []
     for centres, routes in placements(scene, sizes, np.reshape(beside, (-1, 2))):
+        bodies = Bodies(np.ascontiguousarray(centres), sizes, shapes == "ellipse", shapes == "diamond")
         try:
-            return _Builder(scene, Bodies(centres, sizes, shapes == "ellipse", shapes == "diamond"), measured).build(
-                routes
-            )
+            return _Builder(scene, bodies, measured).build(routes)
         except _StrangerError as error:
             strangers.append(error)
     raise ModelError(f"{strangers[0]} Pin the nodes with positions= so that each plate or outline holds only its own.")
@@ -139,8 +150,10 @@ class _Builder:
     def __init__(self, scene: Scene, bodies: Bodies, measured: dict[Any, tuple[float, float]]) -> None:
         self.scene, self.bodies, self.measured, self.panel = scene, bodies, measured, Panel()
         self.nodes, self.index = list(scene.nodes.values()), {name: at for at, name in enumerate(scene.nodes)}
-        self.extents = bodies.boxes  # each node with its label
-        self.taken, self.lines = bodies.boxes, [np.zeros((0, 2))]
+        self.boxes = self.taken = box_at(bodies.centres, bodies.sizes)
+        self.extents = self.boxes.copy()  # each node with its label
+        self.lines: list[Route] = []  # to keep clear of; once a label needs them, they move to `on_lines` as points
+        self.on_lines = np.zeros((0, 2))
         self.routes: dict[tuple[int, int], Route] = {}
 
     def build(self, offered: dict[int, Route]) -> Panel:
@@ -160,7 +173,7 @@ class _Builder:
 
     def _add_nodes(self) -> None:
         for at, (name, node) in enumerate(self.scene.nodes.items()):
-            text = {"label": rendering.html_label(theme.inside(node)), "fontsize": str(theme.NAME_SIZE)}
+            text = {"label": dot.html_label(theme.inside(node)), "fontsize": str(theme.NAME_SIZE)}
             attributes = theme.node_attributes(node) | text
             shape = Shape(f"n{at}", self.bodies.centres[at], self.bodies.sizes[at], attributes, node.picture)
             self.panel.shapes.append(shape)
@@ -168,18 +181,20 @@ class _Builder:
 
     def _stroke(self, name: str, ends: tuple[int, int] | None, route: Route, attributes: dict[str, str]) -> Stroke:
         self.panel.strokes.append(Stroke(name, ends and (f"n{ends[0]}", f"n{ends[1]}"), route, attributes))
-        self.lines.append(route.points)
+        self.lines.append(route)
         return self.panel.strokes[-1]
 
     def _add_links(self, offered: dict[int, Route]) -> None:
         pairs = [(self.index[link.tail], self.index[link.head]) for link in self.scene.links]
-        present = set(pairs)
-        for at, (link, ends) in enumerate(zip(self.scene.links, pairs, strict=True)):
-            attributes = theme.LINE_STYLES[link.style] | {"class": link.style}
+        looks, heads = [], []
+        for link in self.scene.links:
+            looks.append(attributes := theme.LINE_STYLES[link.style] | {"class": link.style})
             if link.weight is not None:
                 attributes["penwidth"] = f"{0.3 + 3.7 * link.weight:.2f}"
-            head = (theme.ARROWHEAD + 1.5 * (float(attributes.get("penwidth", 1.3)) - 1.3)) * link.directed
-            route = self.routes[ends] = self.bodies.route(*ends, head, ends[::-1] in present, offered.get(at))
+            heads.append((theme.ARROWHEAD + 1.5 * (float(attributes.get("penwidth", 1.3)) - 1.3)) * link.directed)
+        routes = geometry.routes(self.bodies, pairs, heads, offered)
+        for link, ends, route, attributes in zip(self.scene.links, pairs, routes, looks, strict=True):
+            self.routes[ends] = route
             name = "n{}-n{}".format(*(ends if link.directed else sorted(ends)))
             self._stroke(name, ends, route, attributes)
             self.panel.edges[name] = link.tail, link.head
@@ -202,7 +217,8 @@ class _Builder:
         size = np.array(self.measured[text])
         boxes = box_at(np.array(candidates), size + np.array([4, 0]))
         region = bounds(boxes)
-        (lines,) = self.lines = [np.concatenate(self.lines)]
+        lines = self.on_lines = np.concatenate([self.on_lines, *[route.points for route in self.lines]])
+        self.lines.clear()
         lines = lines[((lines > region[:2]) & (lines < region[2:])).all(axis=1)]
         costs = [
             overlaps(box, self.taken).sum() + 25 * ((lines > box[:2]) & (lines < box[2:])).all(axis=1).sum()
@@ -245,7 +261,7 @@ class _Builder:
             members = sorted(self.index[name] for name in group.nodes)
             if group.is_plate:
                 plates.append((group, self._add_plate(f"g{at}", group, members, plates)))
-                is_inside = overlaps(plates[-1][1], self.bodies.boxes) > 0
+                is_inside = overlaps(plates[-1][1], self.boxes) > 0
             else:
                 is_inside = geometry.encloses(self._add_outline(f"g{at}", group, members), self.bodies.centres)
             is_inside[members] = False
@@ -269,11 +285,11 @@ class _Builder:
         if group.label:
             places = corners + np.array([(-1, 1), (1, 1), (-1, -1), (1, -1)]) * (size / 2 + np.array([7, 2]))
             self._place(f"{name}-label", text, places, theme.BAR)
-        self.lines.append(geometry.along(geometry.polyline(corners[[0, 1, 3, 2, 0]])))
+        self.lines.append(Route(geometry.polyline(corners[[0, 1, 3, 2, 0]])))
         return box
 
     def _add_outline(self, name: str, group: Group, members: list[int]) -> Floats:
-        hull = self.bodies.hull(members, group.margin)
+        hull = geometry.hull(self.bodies, members, group.margin)
         route = Route(geometry.polyline(np.vstack([hull, hull[:1]])))
         self._stroke(name, None, route, theme.OUTLINE | {"class": "outline"})
         if group.label:

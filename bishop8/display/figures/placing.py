@@ -4,16 +4,16 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any
 
-import graphviz
 import networkx as nx
 import numpy as np
 
 from ...errors import ModelError
 from ...runtime.arrays import Floats
 from ..scenes.scene import Group, Scene, too_large
-from . import rendering, theme
-from .geometry import Bodies, Route
+from . import dot, rendering, theme
+from .geometry import Route
 from .rendering import POINTS_PER_INCH, inches
+from .routing import ARC_ROWS, Bodies, count_blocked
 
 Placement = tuple[Floats, dict[int, Route]]  # the centres, and by link any route that Graphviz found
 
@@ -42,7 +42,7 @@ def placements(scene: Scene, sizes: Floats, label_sizes: Floats) -> Iterator[Pla
     tries = [placer.on_springs(seed) for seed in range(_ATTEMPTS if len(pins) <= _MOST_NODES_RETRIED else 1)]
     faults = [placer.faults(centres) for centres in tries]
     is_free = not (any(pins) or scene.groups or scene.room) and scene.in_layers is None
-    if is_free and min(faults)[0] and placer.passings <= _MOST_PASSINGS / 4:
+    if is_free and min(faults)[0] and placer.spans_at_most(_MOST_PASSINGS / 4):
         yield placer.in_layers("TB")  # springs cannot steer a link round a node
     for best in sorted(range(len(tries)), key=faults.__getitem__):
         yield tries[best], {}
@@ -55,8 +55,9 @@ def _spread(centres: Floats, sizes: Floats, gap: float = 6.0) -> Floats:
     return centres * scales.max(initial=1.0, where=np.isfinite(scales))
 
 
-def _points(text: str) -> Floats:
-    return np.array([pair.split(",")[-2:] for pair in text.split()], float)
+def _points(texts: list[str]) -> Floats:
+    """All the points in some of Graphviz's `pos` attributes. That of an arrow begins with e and its tip."""
+    return np.array(" ".join(texts).replace("e,", "").replace(",", " ").split(), float).reshape(-1, 2)
 
 
 class _Placer:
@@ -64,30 +65,35 @@ class _Placer:
         self.scene, self.sizes, self.label_sizes = scene, sizes, label_sizes
         self.index: dict[Hashable, int] = {name: at for at, name in enumerate(scene.nodes)}
         self.ends = [(self.index[link.tail], self.index[link.head]) for link in scene.links]
-        self.skeleton = nx.empty_graph(len(sizes))
-        self.skeleton.add_edges_from(self.ends)
         self.is_directed = any(link.directed for link in scene.links)
+
+    @cached_property
+    def skeleton(self) -> nx.Graph:
+        (graph := nx.empty_graph(len(self.sizes))).add_edges_from(self.ends)
+        return graph
 
     def suits_layers(self) -> bool:
         if self.scene.in_layers is not None and not self.scene.groups:
             return self.scene.in_layers
+        if self.is_directed or self.scene.groups:
+            return True
         is_large_forest = len(self.sizes) > _SMALL_TREE and nx.is_forest(self.skeleton)
         is_path = max(degree for _, degree in self.skeleton.degree) <= 2
-        return self.is_directed or bool(self.scene.groups) or (is_large_forest and not (is_path or self.scene.room))
+        return is_large_forest and not (is_path or self.scene.room)
 
-    def _graph(self, **attributes: str) -> Any:
-        graph = graphviz.Digraph(graph_attr=attributes, node_attr={"fixedsize": "true", "label": ""})
-        graph.edge_attr.update(theme.EDGE)
-        for at, (node, (width, height)) in enumerate(zip(self.scene.nodes.values(), self.sizes, strict=True)):
-            pin = {"pos": "{},{}!".format(*node.position)} if node.position else {}
-            shape = theme.node_attributes(node)["shape"]
-            graph.node(str(at), width=inches(width), height=inches(height), shape=shape, **pin)
+    def _graph(self, **attributes: str) -> list[str]:
+        """The statements of a graph with the nodes, blank, and no links yet."""
+        graph = [dot.statement("graph", attributes), dot.statement("node", {"fixedsize": "true", "label": ""})]
+        graph.append(dot.statement("edge", theme.EDGE))
+        for at, (node, (width, height)) in enumerate(zip(self.scene.nodes.values(), self.sizes.tolist(), strict=True)):
+            pin = ' pos="{},{}!"'.format(*node.position) if node.position else ""
+            graph.append(f"{at} [width={inches(width)} height={inches(height)} shape={theme.shape_of(node)}{pin}]\n")
         return graph
 
-    def _read(self, graph: Any, program: str) -> tuple[Floats, dict[str, Any]]:
+    def _read(self, graph: list[str], program: str) -> tuple[Floats, dict[str, Any]]:
         found = rendering.laid_out(graph, program)
-        places = {int(node["name"]): _points(node["pos"])[0] for node in found["objects"] if "pos" in node}
-        return np.array([places[at] for at in range(len(places))]), found
+        places = {int(node["name"]): node["pos"] for node in found["objects"] if "pos" in node}
+        return _points([places[at] for at in range(len(places))]), found
 
     @cached_property
     def downward(self) -> list[tuple[int, int]]:
@@ -105,20 +111,22 @@ class _Placer:
         depth = {part: at for at, layer in enumerate(nx.topological_generations(parts)) for part in layer}
         return sum(depth[parts.graph["mapping"][b]] - depth[parts.graph["mapping"][a]] for a, b in self.downward)
 
-    def _add_clusters(self, graph: Any, groups: list[Group]) -> None:
+    def spans_at_most(self, layers: float) -> bool:
+        return len(self.ends) * len(self.sizes) <= layers or self.passings <= layers
+
+    def _add_clusters(self, graph: list[str], groups: list[Group]) -> None:
         """Clusters can nest but not overlap, so a group that crosses a larger one is clustered part by part."""
         while groups:
             outer, *others = groups
-            with graph.subgraph(name=f"cluster{len(graph.body)}_{len(outer.nodes)}_{len(others)}") as cluster:
-                members = sorted(self.index[name] for name in outer.nodes)
-                cluster.attr(margin=f"{outer.margin + 20 + self.label_sizes[members].max():.0f}")
-                for member in members:
-                    cluster.node(str(member))
-                self._add_clusters(cluster, _parts(others, outer.nodes))
+            members = sorted(self.index[name] for name in outer.nodes)
+            margin = outer.margin + 20 + self.label_sizes[members].max()
+            graph.append(f"subgraph cluster{len(graph)} {{ margin={margin:.0f}; {'; '.join(map(str, members))}\n")
+            self._add_clusters(graph, _parts(others, outer.nodes))
+            graph.append("}\n")
             groups = _parts(others, frozenset(self.index) - outer.nodes)
 
     def in_layers(self, direction: str) -> Placement:
-        if self.passings > _MOST_PASSINGS:
+        if not self.spans_at_most(_MOST_PASSINGS):
             raise too_large(f"its links span {self.passings:,} layers in all, and the limit is {_MOST_PASSINGS:,}")
         beside, is_small = self.label_sizes.max(axis=0), len(self.ends) < 150
         beside = beside[::-1] if direction == "LR" else beside  # within a layer, then between layers
@@ -128,17 +136,15 @@ class _Placer:
             **({} if is_small else {"nslimit": "4", "nslimit1": "4"}),
         )  # fmt: skip
         self._add_clusters(graph, sorted(self.scene.groups, key=lambda group: -len(group.nodes)))
-        is_turned = [ends != down for ends, down in zip(self.ends, self.downward, strict=True)]
-        for at, (link, ends) in enumerate(zip(self.scene.links, self.ends, strict=True)):
-            way = "forward" if link.directed else "none"
-            graph.edge(*map(str, ends[:: -1 if is_turned[at] else 1]), id=str(at), dir=way)
+        for at, (link, (tail, head)) in enumerate(zip(self.scene.links, self.downward, strict=True)):
+            graph.append(f"{tail} -> {head} [id={at}{'' if link.directed else ' dir=none'}]\n")
         centres, found = self._read(graph, "dot")
-        routes = {}
-        for edge in found.get("edges", ()):
-            if "pos" in edge:
-                points, at = _points(edge["pos"]), int(edge["id"])
-                is_arrow = edge["pos"].startswith("e")
-                routes[at] = Route(points[1:], points[0]) if is_arrow else Route(points[:: -1 if is_turned[at] else 1])
+        texts = {int(edge["id"]): edge["pos"] for edge in found.get("edges", ()) if "pos" in edge}
+        routes, every, end = {}, _points(list(texts.values())), 0
+        for at, text in texts.items():
+            points = every[end : (end := end + text.count(" ") + 1)]
+            is_turned = self.ends[at] != self.downward[at]
+            routes[at] = Route(points[1:], points[0]) if text[0] == "e" else Route(points[:: -1 if is_turned else 1])
         return centres, routes
 
     def on_springs(self, seed: int) -> Floats:
@@ -146,7 +152,7 @@ class _Placer:
         graph = self._graph(start=str(seed + 1), **{"notranslate": "true"} if is_pinned else {"pack": "24"})
         reach = self.sizes.max(axis=1) / 2 + self.label_sizes[:, 0] / 5
         for tail, head in self.ends:
-            graph.edge(str(tail), str(head), len=inches(reach[tail] + reach[head] + max(_GAP, self.scene.room)))
+            graph.append(f"{tail} -> {head} [len={inches(reach[tail] + reach[head] + max(_GAP, self.scene.room))}]\n")
         centres = self._read(graph, "neato")[0]
         if is_pinned:
             return self._round_the_pins(centres)
@@ -155,7 +161,7 @@ class _Placer:
             return spread
         graph = self._graph(overlap="vpsc", sep="+14")  # a few nodes are close, so move only those
         for at, (x, y) in enumerate(centres * _MOST_SPREAD):
-            graph.node(str(at), pos=f"{x:.2f},{y:.2f}")
+            graph.append(f'{at} [pos="{x:.2f},{y:.2f}"]\n')
         return self._read(graph, "nop")[0]
 
     def _round_the_pins(self, centres: Floats) -> Floats:
@@ -186,9 +192,10 @@ class _Placer:
 
     def faults(self, centres: Floats) -> tuple[int, int]:
         """How many straight links would pass through a node, and how many would cross."""
-        tails, heads = np.reshape(centres[np.array(self.ends, int)], (-1, 2, 2)).transpose(1, 0, 2)
-        bodies = Bodies(centres, self.sizes, *np.zeros((2, len(centres)), bool))
-        blocked = sum(bodies.in_the_way(Route(np.linspace(centres[a], centres[b], 4)), a, b) for a, b in self.ends)
+        ends = np.array(self.ends, np.int64).reshape(-1, 2)
+        tails, heads = centres[ends.T]
+        bodies = Bodies(np.ascontiguousarray(centres), self.sizes, *np.zeros((2, len(centres)), bool))
+        blocked = count_blocked(bodies, ends, np.empty((ARC_ROWS, 2)))
 
         def side(points: Floats) -> Floats:
             ways, offsets = (heads - tails)[:, None], points - tails[:, None]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Iterable
@@ -9,14 +10,14 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-import graphviz
-
 from ...errors import Bishop8Error
-from . import theme
-from .text import Markup, for_graphviz
+from . import dot, theme
+from .text import Markup
 
 POINTS_PER_INCH = 72
 
+# A line of the format "plain" is: node name x y width height label ...
+_NODE_SIZE = re.compile(rb"\nnode (\d+) \S+ \S+ (\S+) (\S+) ")
 # Graphviz keeps global state, and two threads in it at once can end the process.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -55,28 +56,20 @@ def run(source: str, program: str, output: str) -> bytes:
         return _draw(source, program, output)
 
 
-def laid_out(graph: Any, program: str) -> dict[str, Any]:
-    return json.loads(run(for_graphviz(graph.source), program, "json0"), strict=False)
+def laid_out(statements: Iterable[str], program: str) -> dict[str, Any]:
+    return json.loads(run(dot.digraph(statements), program, "json0"), strict=False)
 
 
 def inches(points: float) -> str:
     return f"{points / POINTS_PER_INCH:.4f}"
 
 
-def html_label(markup: Markup) -> str:
-    return f"<{markup}>" if markup.strip() else ""
-
-
 def measure(texts: Iterable[tuple[Markup, int]]) -> dict[tuple[Markup, int], tuple[float, float]]:
     """The width and height in points of each (markup, font size), in the fonts that will draw it."""
-    distinct = list(dict.fromkeys(texts))
-    graph = graphviz.Digraph(node_attr=theme.NODE | {"shape": "plain", "pos": "0,0"})
-    for at, (markup, size) in enumerate(distinct):
-        graph.node(str(at), html_label(markup), fontsize=str(size))
-    found = {int(node["name"]): node for node in laid_out(graph, "nop2").get("objects", ())}
-    return {
-        text: (float(found[at]["width"]) * POINTS_PER_INCH, float(found[at]["height"]) * POINTS_PER_INCH)
-        if text[0].strip()
-        else (0.0, 0.0)
-        for at, text in enumerate(distinct)
-    }
+    sizes = dict.fromkeys(texts, (0.0, 0.0))
+    if shown := [text for text in sizes if text[0].strip()]:
+        defaults = dot.statement("node", {"fontname": theme.FONT, "margin": "0", "shape": "plain", "pos": "0,0"})
+        nodes = [f"{at} [label=<{markup}> fontsize={size}]\n" for at, (markup, size) in enumerate(shown)]
+        for at, width, height in _NODE_SIZE.findall(run(dot.digraph([defaults, *nodes]), "nop2", "plain")):
+            sizes[shown[int(at)]] = float(width) * POINTS_PER_INCH, float(height) * POINTS_PER_INCH
+    return sizes

@@ -8,21 +8,22 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import graphviz
 import numpy as np
 from PIL import Image
 
 from ...errors import FormatError
+from ...runtime.arrays import Floats
 from ...runtime.termination import if_terminated
-from . import rendering, theme
+from . import dot, rendering, theme
 from .geometry import Route
 from .panel import Panel
 from .rendering import POINTS_PER_INCH, inches
-from .text import for_graphviz
 
+_PAGE = {"layout": "nop2", "outputorder": "nodesfirst", "pad": "0.06", "margin": "0", "bgcolor": "white"}
 _GUTTER = np.array([44.0, 20.0])
 _MOST_PNG_PIXELS, _LONGEST_PNG_SIDE = 50e6, 30_000
 _PICTURE_PIXELS = 1600
@@ -52,32 +53,46 @@ def side_by_side(panels: list[Panel], columns: int) -> Panel:
     return whole
 
 
-def _pair(point: Any) -> str:
-    return f"{point[0]:.2f},{point[1]:.2f}"
+def _pairs(points: list[Any], origin: Floats) -> Iterator[str]:
+    """Each point of some arrays, as Graphviz writes it."""
+    numbers = (np.concatenate(points, axis=None).reshape(-1, 2) - origin).ravel().tolist() if points else []
+    return iter(("%.2f,%.2f " * (len(numbers) // 2) % tuple(numbers)).split())
 
 
 def _compose(panel: Panel, pictures: dict[str, Path], **settings: str) -> str:
-    box = panel.box
-    graph = graphviz.Digraph("figure", node_attr=theme.NODE | {"fixedsize": "shape"}, edge_attr=theme.EDGE)
-    graph.attr(layout="nop2", outputorder="nodesfirst", pad="0.06", margin="0", bgcolor="white", **settings)
-    for name, corner in (("low", np.zeros(2)), ("high", box[2:] - box[:2])):  # these two fix the size of the page
-        graph.node(name, "", pos=_pair(corner), shape="point", style="invis", width="0", height="0")
-    for shape in panel.shapes:
-        place = {"pos": _pair(shape.centre - box[:2]), "width": inches(shape.size[0]), "height": inches(shape.size[1])}
-        if shape.id not in pictures:
-            graph.node(shape.id, id=shape.id, **shape.attributes | place)
-            continue
-        image = {"image": graphviz.escape(pictures[shape.id].as_posix()), "imagescale": "both", "fixedsize": "true"}
-        graph.node(shape.id, id=shape.id, **shape.attributes | place | image)
-        graph.node(f"{shape.id}-frame", "", shape="box", **place)  # an image is painted over its own node's border
+    origin, corner = panel.box.reshape(2, 2)
+    graph = [dot.statement("graph", _PAGE | settings), dot.statement("node", theme.NODE | {"fixedsize": "shape"})]
+    graph.append(dot.statement("edge", theme.EDGE))
+    places = _pairs([origin, corner, *[shape.centre for shape in panel.shapes]], origin)
+    for name in "low", "high":  # these two fix the size of the page
+        graph.append(f'\t{name} [label="" pos="{next(places)}" shape=point style=invis width=0 height=0]\n')
+    for shape, centre in zip(panel.shapes, places, strict=True):
+        width, height = shape.size.tolist()
+        place = {"pos": centre, "width": inches(width), "height": inches(height)}
+        attributes = {"label": "", "id": shape.id, **shape.attributes, **place}
+        if shape.id in pictures:
+            attributes |= {
+                "image": dot.escaped(pictures[shape.id].as_posix()),
+                "imagescale": "both",
+                "fixedsize": "true",
+            }
+        graph.append(dot.statement(_name(shape.id), attributes))
+        if shape.id in pictures:  # an image is painted over its own node's border
+            graph.append(dot.statement(f'"{shape.id}-frame"', {"label": "", "shape": "box", **place}))
+    points = _pairs([stroke.route.curve for stroke in panel.strokes], origin)
+    tips = _pairs([stroke.route.tip for stroke in panel.strokes if stroke.route.tip is not None], origin)
     for stroke in panel.strokes:
-        tip, points = stroke.route.tip, list(map(_pair, (stroke.route.curve - box[:2]).tolist()))
-        points = points if tip is None else [f"e,{_pair(tip - box[:2])}", *points]
         # Graphviz reads at most 16,384 characters of a string in one piece.
-        path = " \\\n".join(" ".join(points[at : at + 500]) for at in range(0, len(points), 500))
-        way = "none" if tip is None else "forward"
-        graph.edge(*stroke.ends or ("low", "high"), id=stroke.id, pos=path, dir=way, **stroke.attributes)
-    return for_graphviz(graph.source)
+        count, (tail, head) = len(stroke.route.curve), stroke.ends or ("low", "high")
+        path = " \\\n".join([" ".join(islice(points, min(count - at, 500))) for at in range(0, count, 500)])
+        course = {"pos": path, "dir": "none"} if stroke.route.tip is None else {"pos": f"e,{next(tips)} {path}"}
+        graph.append(dot.statement(f"{_name(tail)} -> {_name(head)}", {"id": stroke.id, **course, **stroke.attributes}))
+    return dot.digraph(graph)
+
+
+def _name(key: str) -> str:
+    """One of our ids, which begin with a letter."""
+    return key if key.isalnum() else f'"{key}"'
 
 
 def _png_of(grey: Any) -> bytes:
@@ -101,8 +116,8 @@ def _portable(svg: str, pictures: dict[str, Path]) -> str:
         lambda _: f"data:image/png;base64,{base64.b64encode(next(contents).read_bytes()).decode()}",
         svg,
     )
-    svg = re.sub(r"<title>.*?</title>\n|<!--.*?-->\n|<!DOCTYPE.*?>\n", "", svg, flags=re.DOTALL)
-    return re.sub(r"<text [^>]*>", lambda tag: _SCRIPT.sub(script, tag[0]), svg)
+    svg = re.sub(r"<(?:title>[^<]*</title|!--[^>]*--|!DOCTYPE[^>]*)>\n", "", svg)
+    return re.sub(r"<text [^>]*baseline-shift[^>]*>", lambda tag: _SCRIPT.sub(script, tag[0]), svg)
 
 
 def inline(svg: str) -> str:

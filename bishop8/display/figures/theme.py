@@ -48,11 +48,18 @@ NODE = {"fontname": FONT, "fontcolor": INK, "color": INK, "penwidth": "1.3", "ma
 EDGE = {"color": INK, "penwidth": "1.3", "arrowsize": f"{ARROWHEAD / 11.5:.2f}"}
 
 
+def _look(node: Node) -> dict[str, str]:
+    return KINDS["clique" if node.table and node.kind != "decision" else node.kind]
+
+
+def shape_of(node: Node) -> str:
+    return _look(node)["shape"]
+
+
 def node_attributes(node: Node) -> dict[str, str]:
     fill = {"style": "filled", "fillcolor": SHADE if node.observed else "white"}
     classes = [node.kind, *["observed"] * node.observed, *[node.style] * (node.style != "plain")]
-    kind = "clique" if node.table and node.kind != "decision" else node.kind
-    return fill | KINDS[kind] | _NODE_STYLES[node.style] | {"class": " ".join(classes)}
+    return fill | _look(node) | _NODE_STYLES[node.style] | {"class": " ".join(classes)}
 
 
 def inside(node: Node) -> Markup:
