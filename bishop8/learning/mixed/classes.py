@@ -60,7 +60,7 @@ def redrawn(layout: Layout, numbers: Numbers, rows: Rows, given: Rows, rng: np.r
 def _split(layout: Layout, numbers: Numbers, parts: Sequence[Part]) -> Numbers:
     """Each class that has the rows for it is halved across its widest axis."""
     found = [Posterior(numbers, part) for part in parts]
-    products = added([each.sums() for each in found]).products[0]
+    products = added([each.sums(True) for each in found]).products[0]
     counts, centres = products[:, 0, 0], products[:, 0] / products[:, :1, 0].clip(1e-300)
     axes = np.linalg.eigh(products - products[..., :1] * centres[:, None])[1][..., -1]
     axes *= np.sign(axes.sum(axis=1, keepdims=True) + 1e-9)
@@ -71,7 +71,7 @@ def _split(layout: Layout, numbers: Numbers, parts: Sequence[Part]) -> Numbers:
         moved = each.shares[groups] * sides.reshape(len(groups), each.shares.shape[1])
         each.shares[groups] -= moved
         each.shares = np.vstack([each.shares, moved])
-        each.hidden = [(means[sources], spread[sources]) for means, spread in each.hidden]
+        each.means, each.covariances = each.means[sources], each.covariances[sources]
         sums.append(each.sums())
     before = numbers._replace(deviations=numbers.deviations[sources], shares=numbers.shares[sources])
     return Regressions(layout).maximised(before, added(sums))[0]
@@ -80,7 +80,7 @@ def _split(layout: Layout, numbers: Numbers, parts: Sequence[Part]) -> Numbers:
 def _growing(layout: Layout, start: Numbers, rows: Rows, given: Rows, rng: np.random.Generator) -> Iterator[Numbers]:
     """Fits with up to 1, 2, 4, ... classes."""
     parts = list(parts_of(layout, rows))
-    yield (numbers := climbed(layout, start, parts, 3 if any(part.gaps for part in parts) else 1))
+    yield (numbers := climbed(layout, start, parts, 3 if any(len(part.gaps.rows) for part in parts) else 1))
     while True:
         yield (numbers := climbed(layout, _split(layout, numbers, parts), parts, _ITERATIONS))
         if given.codes.min(initial=0) < 0:
@@ -110,9 +110,9 @@ def best_classes(
     assert rows.weights is not None
     count = rows.codes.shape[1]
     folds = np.arange(count) % 5
-    affordable = _MOST_PRODUCTS // (layout.families.size * layout.families.shape[1])
+    affordable = _MOST_PRODUCTS // (len(layout.products) * layout.widest**2)
     used = range(int(np.clip(min(_ROWS_IN_ALL_FOLDS // count, affordable // 4), 1, _MOST_FOLDS)))
-    rows_per_weight = count / np.count_nonzero(layout.families)
+    rows_per_weight = count / len(layout.families)
     if target is not None and target < len(layout.lengths):
         affordable = min(affordable, int(rows_per_weight / _ROWS_FOR_STATES))
     elif target is not None and rows_per_weight < _ROWS_FOR_NUMBERS:

@@ -186,13 +186,18 @@ def _completed(layout: Layout, numbers: Numbers, rows: Rows, rng: np.random.Gene
     """With a draw in each gap among the numbers."""
     designs = []
     for part in parts_of(layout, rows):
-        found, design = Posterior(numbers, part), part.design[layout.first :]
-        for gaps, (means, covariances) in zip(part.gaps, found.hidden, strict=True):
-            groups = (found.shares[:-1, gaps.rows].cumsum(axis=0) < rng.random(len(gaps.rows))).sum(axis=0)
-            roots = np.linalg.cholesky(covariances[groups, gaps.patterns] + 1e-9 * np.eye(means.shape[-1]))
-            draws = np.einsum("rij,rj->ri", roots, rng.standard_normal(means[0].shape))
-            design[gaps.lacking[gaps.patterns], gaps.rows[:, None]] = means[groups, np.arange(len(groups))] + draws
-        designs.append(design)
+        found, design, gaps = Posterior(numbers, part), part.design.copy(), part.gaps
+        counts, squares = np.diff(gaps.starts), np.zeros(len(part.weights), np.int64)
+        squares[gaps.rows] = gaps.squares[:-1].repeat(np.diff(gaps.bounds))
+        for count in sorted(set(counts.tolist()) - {0}):
+            own = np.flatnonzero(counts == count)
+            groups = (found.shares[:-1, own].cumsum(axis=0) < rng.random(len(own))).sum(axis=0)[:, None]
+            covariances = found.covariances[groups, squares[own, None] + np.arange(count**2)]
+            roots = np.linalg.cholesky(covariances.reshape(-1, count, count) + 1e-9 * np.eye(count))
+            draws = np.einsum("rij,rj->ri", roots, rng.standard_normal((len(own), count)))
+            cells = gaps.starts[own, None] + np.arange(count)
+            design.put(part.places[cells], found.means[groups, cells] + draws)
+        designs.append(design[layout.first :])
     return rows._replace(numbers=np.hstack(designs))
 
 

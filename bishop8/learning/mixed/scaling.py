@@ -1,5 +1,6 @@
 """Chooses each measurement's `Scale`: the curve under which the columns together are most nearly Gaussian."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,8 +9,9 @@ import numpy as np
 
 from ...model.scales import Scale
 from ...runtime.arrays import Floats
+from ...runtime.compiling.decorators import kernel
 
-_KNOTS, _SWEEPS = 48, 2
+_INNER_KNOTS, _SWEEPS = np.linspace(0, 1, 48)[1:-1], 2
 _OFFSETS = (0.03, 0.1, 0.3, 1.0)  # of a logarithm's origin from the end of a column, in mean distances from that end
 _LEAST_GAIN = 5.0  # in ln likelihood, for a curve to replace a straight line
 _HEAP_SHARE, _HEAP_LEAD, _MOST_HEAPS = 0.1, 4, 4
@@ -37,9 +39,10 @@ def heaps_of(numbers: Floats, weights: Floats) -> dict[int, float]:
 
 
 def _through(function: Callable[[Floats], Floats], inverse: Callable[[Floats], Floats], ends: Floats) -> Scale:
-    first, last = function(ends)
-    values = inverse(np.linspace(first, last, _KNOTS))
-    values = np.unique([*ends, *values[1:-1].clip(*ends)])
+    (low, high), (first, last) = ends.tolist(), function(ends).tolist()
+    values = np.concatenate([[low], inverse(first + (last - first) * _INNER_KNOTS), [high]])
+    if np.count_nonzero(values[1:] > values[:-1]) < len(values) - 1:  # by rounding
+        values = np.unique(values.clip(low, high))
     return Scale(values, function(values))
 
 
@@ -53,8 +56,7 @@ def _logit(bottom: float, top: float, ends: Floats) -> Curve:
     return Curve(f"logit between {bottom:.4g} and {top:.4g}", scale)
 
 
-def _curves(values: Floats, weights: Floats) -> Iterator[Curve]:
-    distinct = np.unique(values)
+def _curves(distinct: Floats, weights: Floats) -> Iterator[Curve]:
     low, high = ends = distinct[[0, -1]]
     if low == high:
         yield Curve("constant", Scale(np.array([low, low + (abs(low) or 1) * 1e-3]), np.array([0.0, 1])))
@@ -62,7 +64,7 @@ def _curves(values: Floats, weights: Floats) -> Iterator[Curve]:
     yield Curve("", Scale(ends, np.array([0.0, 1])))
     if len(distinct) < 5 or high - low < 1e-11 * np.abs(ends).max():
         return
-    mean, step = np.average(values, weights=weights), np.median(np.diff(distinct[:4]))
+    mean, step = distinct @ weights / weights.sum(), sorted((distinct[1:4] - distinct[:3]).tolist())[1]
     offsets = {max(share * (mean - low), step) for share in _OFFSETS}
     for origin in sorted({low - offset for offset in offsets} | ({0.0} if low > 0 else set())):
         yield _logarithm(origin, 1, ends)
@@ -71,12 +73,37 @@ def _curves(values: Floats, weights: Floats) -> Iterator[Curve]:
     for share in _OFFSETS[1:]:
         top, bottom = high + max(share * (high - mean), step), low - max(share * (mean - low), step)
         yield from (_logarithm(top, -1, ends), _logit(bottom, top, ends))
-    quarter, middle, upper = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+    totals = weights.cumsum()
+    quarter, middle, upper = distinct[(totals / totals[-1]).searchsorted([0.25, 0.5, 0.75])]
     width = max(upper - quarter, 2 * step)
     yield Curve(
         "both tails drawn in",
         _through(lambda x: np.arcsinh((x - middle) / width), lambda z: middle + width * np.sinh(z), ends),
     )
+
+
+@kernel
+def _standardise(knots: Floats, heights: Floats, values: Floats, shares: Floats, scores: Floats) -> float:
+    """Score some rising `values` by a broken line, whose `heights` are changed to give a mean of 0 and a variance of 1.
+
+    Returns the mean ln of its slope, or NaN if rounding has left it flat somewhere.
+    """
+    at, mean, variance, log_slope = 0, 0.0, 0.0, 0.0
+    for piece in range(len(knots) - 1):
+        if not heights[piece + 1] > heights[piece]:
+            return math.nan
+        slope, share = (heights[piece + 1] - heights[piece]) / (knots[piece + 1] - knots[piece]), 0.0
+        while at < len(values) and (values[at] < knots[piece + 1] or piece == len(knots) - 2):
+            scores[at] = heights[piece] + slope * (values[at] - knots[piece])
+            at, share, mean = at + 1, share + shares[at], mean + shares[at] * scores[at]
+        log_slope += share * math.log(slope)
+    for at in range(len(values)):
+        variance += shares[at] * (scores[at] - mean) ** 2
+    deviation = math.sqrt(variance) if variance else 1.0
+    for line in (scores, heights):
+        for at in range(len(line)):
+            line[at] = (line[at] - mean) / deviation
+    return log_slope - math.log(deviation)
 
 
 class _Column:
@@ -86,18 +113,16 @@ class _Column:
         self.is_seen = ~np.isnan(column) & (column != heap)
         values, self.weights = column[self.is_seen], weights[self.is_seen]
         distinct, places = np.unique(values, return_inverse=True)
-        shares = np.bincount(places, self.weights) / self.weights.sum()
-        self.curves, scores, slopes = [], [], []
-        for words, scale in _curves(values, self.weights):
-            if not (np.diff(scale.scores) > 0).all():  # lost to rounding
-                continue
-            own = np.interp(distinct, scale.values, scale.scores)
-            mean = shares @ own
-            deviation = np.sqrt(shares @ (own - mean) ** 2) or 1
-            self.curves.append(Curve(words, scale := replace(scale, scores=(scale.scores - mean) / deviation)))
-            scores.append((own - mean) / deviation)
-            slopes.append(shares @ scale.log_slope(distinct))
-        self.scores, self.log_slopes = np.array(scores)[:, places], np.array(slopes)
+        totals = np.bincount(places, self.weights)
+        shares, curves = totals / totals.sum(), list(_curves(distinct, totals))
+        scores = np.empty((len(curves), len(distinct)))
+        slopes = np.array([
+            _standardise(scale.values, scale.scores, distinct, shares, own)
+            for (_, scale), own in zip(curves, scores, strict=True)
+        ])  # fmt: skip
+        kept = np.flatnonzero(~np.isnan(slopes))
+        self.curves = [curves[at] for at in kept]
+        self.scores, self.log_slopes = scores[kept].take(places, axis=1), slopes[kept]
 
     def best(self, others: Floats) -> int:
         """The curve with the highest likelihood, in the column's own units, when it is regressed on `others`."""

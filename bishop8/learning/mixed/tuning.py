@@ -76,7 +76,9 @@ def tuned(layout: Layout, numbers: Numbers, rows: Rows, target: int) -> Numbers:
     effects, tables = _Effects(layout, numbers, target, part, shares), _Tables(layout, numbers, target, shares)
     codes = np.tile(rows.codes, classes)
     codes[target] = np.arange(classes).repeat(count)
-    entries = entries_of(layout, codes)
+    used = entries_of(layout, codes)
+    starts = len(used) * np.arange(codes.shape[1] + 1)
+    entries = csr_array((np.ones(used.size), used.T.ravel(), starts), (codes.shape[1], layout.starts[-1]))
     users = csr_array(entries.T)
     rest = np.log(numbers.shares)[:, None] - np.log(numbers.deviations) @ free - 0.5 * (effects.errors**2).sum(axis=1)
     unit = _RIDGE**-0.5  # each parameter is in deviations of its prior
@@ -108,8 +110,4 @@ def tuned(layout: Layout, numbers: Numbers, rows: Rows, target: int) -> Numbers:
     start = np.zeros(1 + tables.count + classes * len(free))
     found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "ftol": 1e-5})
     shifts, cells = network(found.x)
-    runs = np.split(np.exp(cells), layout.starts[1:-1], axis=1)
-    return numbers._replace(
-        tables=[run.reshape(old.shape) for run, old in zip(runs, numbers.tables, strict=True)],
-        residuals=effects.residuals(shifts),
-    )
+    return numbers._replace(tables=layout.tables_in(np.exp(cells)), residuals=effects.residuals(shifts))

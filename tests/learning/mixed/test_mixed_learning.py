@@ -39,6 +39,7 @@ def test_the_moments_of_a_scale_are_those_of_its_values():
     np.testing.assert_allclose(scale.moments(means, deviations), [values.mean(0), values.var(0)], rtol=1e-4, atol=1e-12)
 
 
+@pytest.mark.kernels
 def test_the_e_step_is_that_of_a_mixture_of_joint_gaussians():
     rng, layout = np.random.default_rng(0), Layout([], np.triu(np.ones((3, 3), bool), 1), {}, np.zeros(3))
     residuals = np.concatenate([rng.normal(size=(2, 1, 3)), np.triu(rng.normal(size=(2, 3, 3)), 1) + np.eye(3)], axis=1)
