@@ -24,7 +24,7 @@ from .estimators import SEARCH, TableEstimator, all_or_nothing, paired_weights, 
 
 def _gaps_in(column: pd.Series, table: pd.DataFrame) -> Flags:
     if column.dtype.kind in "iufb" or isinstance(column.dtype, pd.CategoricalDtype):
-        return column.isna().to_numpy()
+        return np.asarray(column.array.isna())
     codes, cells = distinct_cells(column)
     return np.array([*(is_gap(cell, table) for cell in cells), True])[codes]
 
@@ -33,9 +33,9 @@ def _with_cells(column: pd.Series, rows: Flags, cells: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.cat.add_categories([each for each in cells.unique() if each not in column.cat.categories])
     cells = as_type(cells, column.dtype)
-    column = column.copy() if cells.dtype == column.dtype else column.astype(object)
-    column.iloc[np.flatnonzero(rows)] = cells.array
-    return column
+    values = (column if cells.dtype == column.dtype else column.astype(object)).array.copy()
+    values[rows] = cells.array
+    return pd.Series(values, column.index, values.dtype, copy=False)
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):

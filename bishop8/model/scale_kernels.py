@@ -5,21 +5,24 @@ import math
 from ..runtime.arrays import Floats
 from ..runtime.compiling.decorators import kernel
 
-_FARTHEST = 40.0  # deviations, past which floats hold no density
+_FARTHEST = 14.0  # deviations, past which lies less than 1e-44 of a Gaussian
 _PEAK, _ROOT_HALF = (2 * math.pi) ** -0.5, 0.5**0.5
 
 
 @kernel
-def moments_about(
-    knots: Floats, heights: Floats, slopes: Floats, centres: Floats, means: Floats, deviations: Floats, shifts: Floats,
-    squares: Floats,
-) -> None:  # fmt: skip
-    """Add the mean of each value less its centre to `shifts`, and that of its square to `squares`.
+def moments(
+    knots: Floats, heights: Floats, slopes: Floats, means: Floats, deviations: Floats, found: Floats, variances: Floats
+) -> None:
+    """The means and variances of the values, for the `Scale.bends`.
 
-    On each piece that difference is a + b t, for a standard normal t that is cut off at both ends.
+    On each piece, the value less that at the mean is a + b t, for a standard normal t that is cut off at both ends.
     """
     for row in range(len(means)):
-        below = density = tilted = 0.0
+        home = 0
+        for knot in knots:
+            home += knot <= means[row]
+        centre = heights[max(home - 1, 0)] + slopes[home] * (means[row] - knots[max(home - 1, 0)])
+        below = density = tilted = shift = square = 0.0
         for piece in range(len(slopes) if deviations[row] > 0 else 0):
             is_last = piece == len(knots)
             if not is_last and slopes[piece] == slopes[piece + 1]:
@@ -34,8 +37,9 @@ def moments_about(
                 tilted = t * density
             share, once, twice = share + below, once - density, twice - tilted
             first, b = max(piece - 1, 0), slopes[piece] * deviations[row]
-            a = heights[first] - centres[row] + slopes[piece] * (means[row] - knots[first])
-            shifts[row] += a * share + b * once
-            squares[row] += a * a * share + 2 * a * b * once + b * b * (share + twice)
+            a = heights[first] - centre + slopes[piece] * (means[row] - knots[first])
+            shift += a * share + b * once
+            square += a * a * share + 2 * a * b * once + b * b * (share + twice)
             if t >= _FARTHEST:
                 break
+        found[row], variances[row] = centre + shift, max(square - shift * shift, 0.0)

@@ -78,9 +78,10 @@ class Scale:
 
     def moments(self, means: Floats, deviations: Floats) -> tuple[Floats, Floats]:
         """The exact mean and variance of the value, for Gaussian scores."""
-        from .scale_kernels import moments_about
+        from .scale_kernels import moments
 
-        given, found = np.array([self.value(means), means, deviations], float), np.zeros((2, len(means)))
+        means, deviations = (np.ascontiguousarray(each, float) for each in (means, deviations))
+        found, variances = np.empty((2, len(means)))
         for start in range(0, len(means), step := _ENTRIES_AT_ONCE // len(self.values)):
-            moments_about(*self.bends, *given[:, start : start + step], *found[:, start : start + step])
-        return given[0] + found[0], (found[1] - found[0] ** 2).clip(0)
+            moments(*self.bends, *(each[start : start + step] for each in (means, deviations, found, variances)))
+        return found, variances

@@ -23,10 +23,12 @@ Reader = Callable[[Scale, Floats, Floats, Floats, Integers], Floats]
 def _moments(scale: Scale, weights: Floats, means: Floats, deviations: Floats, *_: Integers) -> Floats:
     """The mean and the deviation of each row's value."""
     weights = weights / weights.sum(axis=0)
-    component, row = np.nonzero(weights > _NEGLIGIBLE)
-    shares, (own, variances) = weights[component, row], scale.moments(means[component, row], deviations[component, row])
-    mean = np.bincount(row, shares * own).clip(*scale.bounds)
-    return np.array([mean, np.sqrt(np.bincount(row, shares * (variances + (own - mean[row]) ** 2)))])
+    matters = weights > _NEGLIGIBLE
+    own, variances = scale.moments(means.ravel(), np.where(matters, deviations, 0).ravel())
+    own = np.where(matters, own.reshape(weights.shape), 0)
+    mean = np.einsum("cr,cr->r", weights, own).clip(*scale.bounds)
+    spreads = np.where(matters, own - mean, 0) ** 2 + variances.reshape(weights.shape)
+    return np.array([mean, np.sqrt(np.einsum("cr,cr->r", weights, spreads))])
 
 
 class ScaledScores(MixedScores):
