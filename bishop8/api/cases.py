@@ -19,9 +19,10 @@ from ..results.summary import Summary
 from ..results.validation import Judged
 from ..runtime.arrays import Floats, Integers
 from ..runtime.wording import listing
-from ..tabular.cells import distinct_cells, encode_column, numbers_in, numbers_of
+from ..tabular.cells import encode_column, numbers_in, numbers_of
 from ..tabular.columns import match_columns
 from ..tabular.frames import state_column, state_index
+from ..tabular.numbered import distinct_cells
 from .discretising import network_for
 from .engines import Settings, engine_for
 

@@ -3,8 +3,9 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
+import networkx as nx
+
 from ..errors import ModelError
-from ..graphs.directed import of_conditionals
 from ..graphs.given import plain_dag
 from ..graphs.views import dag_of, is_model, is_of_class
 from ..inference.snapshots import flat_model
@@ -12,7 +13,8 @@ from ..learning.columns.data import Missing, drops_gaps
 from ..learning.parameters.em import EmOptions
 from ..learning.parameters.fitting import Request, fit_model
 from ..learning.parameters.templates import MEASUREMENT, gaussian_template, mixed_template
-from ..model.base import as_pgmpy, snapshot
+from ..model.acyclic import topological_order
+from ..model.base import Model, as_pgmpy, snapshot
 from ..model.chain import Chain
 from ..model.checks import positive
 from ..model.flat.dynamic import DynamicNetwork
@@ -26,6 +28,14 @@ from .models import returned
 
 if TYPE_CHECKING:
     from pgmpy.models import LinearGaussianBayesianNetwork
+
+
+def _dag_in(graph: Any) -> nx.DiGraph | None:
+    """As `plain_dag`, but a fit only reads it, so one that is a DAG already is not copied."""
+    if not isinstance(graph, nx.DiGraph) or hasattr(graph, "undirected_edges"):
+        return None if isinstance(graph, Model) else plain_dag(graph)
+    topological_order(dict(graph.adjacency()))
+    return graph
 
 
 def _source(graph: Any) -> Snapshot | None:
@@ -109,7 +119,7 @@ def fit(
     least_change = EmOptions().tolerance if tolerance is None else tolerance
     options = EmOptions.checked(max_iterations, least_change, restarts).seeded(seed)
     size, tied = positive(equivalent_sample_size, "equivalent_sample_size"), tied or ()
-    dag = None if is_of_class(graph, "DynamicBayesianNetwork") else plain_dag(graph)
+    dag = None if is_of_class(graph, "DynamicBayesianNetwork") else _dag_in(graph)
     if (links := _links_in_time(graph, dag, table)) is not None:
         from ..sequences.fitting import Training
         from ..sequences.links import fitted_links, parents_in
@@ -145,7 +155,7 @@ def fit(
         method = "ml"
     expert = None if prior is None else flat_model(prior)
     request = Request(size, pseudo_count, method, tied, fixed, states, options, weights, expert)
-    found = dag or (dag_of(graph) if flat is None else of_conditionals(flat))
+    found = dag or (dag_of(graph) if flat is None else None)
     fitted = fit_model(found, flat, table, request).with_formulas({} if flat is None else flat.formulas)
     return source.with_numbers(fitted) if isinstance(source, Chain) else returned(fitted)
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..errors import EvidenceError, ModelError
-from ..graphs.directed import of_conditionals
 from ..interop.learned import LearnedDAG, LearnedGaussianNetwork
 from ..learning.columns.raw_tables import Choices
 from ..learning.parameters.em import EmOptions
@@ -91,7 +90,7 @@ def _fitted_afresh(model: Snapshot, rows: pd.DataFrame, weights: Floats | None, 
         flat = tied.documented(flat.variables.documentation).with_formulas(flat.formulas)
     request = Request(method="mean" if flat.variables else "ml", fixed=fixed, weights=weights, is_afresh=True)
     request = request._replace(options=EmOptions(tolerance=1e-5))
-    return fit_model(of_conditionals(flat), flat, rows, request)
+    return fit_model(None, flat, rows, request)
 
 
 def check_unsearched(model: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import networkx as nx
 
 from ..errors import ModelError
-from ..model.acyclic import topological_order
+from ..model.acyclic import parents_first
 from ..model.flat.model import FlatModel
 from ..runtime.wording import listing
 from .names import Verdict, node_in, with_nodes
@@ -61,17 +61,22 @@ def markov_equivalent(first: Families, second: Families) -> Verdict:
 
 
 def reversible_edges(dag: Any) -> list[Edge]:
-    """The edges that point the other way in some equivalent DAG, by Chickering's (1995) labelling."""
-    rank = {node: position for position, node in enumerate(topological_order(dag.adj))}
+    """The edges that point the other way in some equivalent DAG."""
+    return reversible_among(dag.pred, dag.edges())
+
+
+def reversible_among(parents_of: Mapping[Hashable, Iterable[Hashable]], edges: Iterable[Edge]) -> list[Edge]:
+    """The same for the DAG in which each node has these parents, by Chickering's (1995) labelling."""
+    rank = {node: position for position, node in enumerate(parents_first(parents_of))}
     compelled: dict[Hashable, set[Hashable]] = {}
     for child in rank:
-        parents = set(dag.pred[child])
+        parents = set(parents_of[child])
         compelled[child] = set()
         if parents:
             latest = max(parents, key=rank.__getitem__)
-            is_forced = not compelled[latest] <= parents or not parents - {latest} <= set(dag.pred[latest])
+            is_forced = not compelled[latest] <= parents or not parents - {latest} <= set(parents_of[latest])
             compelled[child] = parents if is_forced else compelled[latest]
-    return [(parent, child) for parent, child in dag.edges() if parent not in compelled[child]]
+    return [(parent, child) for parent, child in edges if parent not in compelled[child]]
 
 
 def with_ancestors(dag: Any, nodes: Sequence[Hashable]) -> Any:

@@ -25,6 +25,7 @@ from ..model.checks import generator, positive
 from ..model.slips import MOST_COMPARED, is_slip
 from ..results.summary import Summary
 from ..runtime.arrays import Floats
+from ..tabular.numbered import Column
 from ..tabular.spellings import check_spellings
 from .estimators import TableEstimator, all_or_nothing, as_our_errors, checked_targets, paired_weights, row_scores
 from .exporting import export
@@ -111,7 +112,9 @@ class Classifier(ClassifierMixin, TableEstimator):
         if not prepared.data.reals:
             self._keep_columns(table, prepared)
             loss, flattery = self._fit_states(prepared, count, rng)
-            is_measured = any(each.treatment == INTERVALS or is_graded(table[each.column]) for each in prepared.treated)
+            is_measured = any(
+                each.treatment == INTERVALS or is_graded(Column.of(table[each.column])) for each in prepared.treated
+            )
             if not (is_measured and self.structure == "auto" and self.bins is None):
                 return self
             if not (prepared := self._prepared(table, weights, choices._replace(bins=False), rng)).data.reals:

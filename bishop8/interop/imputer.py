@@ -16,8 +16,8 @@ from ..model.checks import generator, whole_number
 from ..model.factor_graph import FactorGraph
 from ..model.numerals import is_number
 from ..runtime.arrays import Flags, Floats
-from ..tabular.cells import distinct_cells
 from ..tabular.frames import state_column
+from ..tabular.numbered import distinct_cells
 from ..tabular.types import as_type
 from .estimators import SEARCH, TableEstimator, all_or_nothing, paired_weights, row_scores
 

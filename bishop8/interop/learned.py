@@ -12,7 +12,7 @@ from pgmpy.base import DAG
 from pgmpy.models import LinearGaussianBayesianNetwork
 
 from ..errors import EvidenceError, ModelError
-from ..graphs.directed import Edge, reversible_edges
+from ..graphs.directed import Edge, reversible_among, reversible_edges
 from ..graphs.display import graph_html, links_text
 from ..graphs.given import check_node_names
 from ..inference.exact.queries import Queries
@@ -24,6 +24,7 @@ from ..learning.structure.gaussian_evidence import GaussianTerms
 from ..learning.structure.mixed_evidence import MixedTerms
 from ..learning.structure.posterior import DagPosterior
 from ..learning.structure.sampler import SampledPosterior
+from ..learning.structure.structural_em import dag_for, links_in
 from ..model.checks import generator, whole_number
 from ..runtime import notebook
 from ..runtime.arrays import Flags
@@ -49,16 +50,16 @@ class _Learned(nx.DiGraph):
         dag, known = cls(), source.variables
         check_node_names(known.names)
         dag.score, dag.row_count = score, source.row_count
-        dag.score_is_exact = not (isinstance(source, Data) and source.gaps.any())
+        dag.score_is_exact = not (isinstance(source, Data) and source.has_gaps)
         nx.DiGraph.add_nodes_from(dag, ((name, {}) for name in known.names))
-        nx.DiGraph.add_edges_from(dag, map(known.named, np.argwhere(edges)), weight=None)
+        reversible = set(reversible_among(dag_for(known, edges), links := links_in(known, edges)))
+        nx.DiGraph.add_edges_from(dag, ((*link, {"weight": None, "reversible": link in reversible}) for link in links))
         if isinstance(source, MixedTerms):
             nx.set_node_attributes(
                 dag, {a: own for a, own in zip(known.names, known.states, strict=True) if own}, STATES
             )
             spreads = zip(source.means.tolist(), source.deviations.tolist(), strict=True)
             nx.set_node_attributes(dag, dict(zip(source.reals, spreads, strict=True)), MEASUREMENT)
-        mark_reversible(dag)
         return dag
 
     @property
@@ -75,11 +76,6 @@ class _Learned(nx.DiGraph):
 
     def _repr_html_(self) -> str:
         return graph_html(self, links_text("Could point either way", self.reversible_edges, "→"))
-
-
-def mark_reversible(dag: nx.DiGraph) -> None:
-    nx.set_edge_attributes(dag, False, "reversible")
-    nx.set_edge_attributes(dag, dict.fromkeys(reversible_edges(dag), True), "reversible")
 
 
 class LearnedDAG(_Learned, DAG):
@@ -162,7 +158,7 @@ class StructurePosterior:
         log_total, average = np.full((len(table), 1), -np.inf), None
         for edges, count in drawn.items():
             dag = self._dag(np.frombuffer(edges, bool).reshape(len(known), -1))
-            scores = Queries(fit_tables(dag, self._data, self._prior).model(), targets).score(table)
+            scores = Queries(fit_tables(dag.pred, self._data, self._prior).model(), targets).score(table)
             log_weight = scores.log_z[:, None] + math.log(count)
             log_total = np.logaddexp(log_total, log_weight)
             probabilities = scores.probabilities()

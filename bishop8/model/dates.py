@@ -42,6 +42,7 @@ _LAYOUTS = [
         r"(?=19|20){Y}(?=\d\d$){m}", r"(?=19|20){Y}(?=\d{{4}}$){m}(?=\d\d$){d}",
     )
 ]  # fmt: skip
+_YEAR = re.compile(r"\d\d")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
 _TIME_OF_DAY = r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?"
 
@@ -61,7 +62,8 @@ def may_wrap(name: Hashable) -> bool:
 
 def names_a_day(text: str) -> bool:
     """Whether text is plainly a date. A month alone may be a category, and bare digits may be a number."""
-    return not text.isdigit() and any("day" in each.groupindex and each.fullmatch(text) for each in _LAYOUTS)
+    may_be = _YEAR.search(text) and not text.isdigit()
+    return bool(may_be) and any("day" in each.groupindex and each.fullmatch(text) for each in _LAYOUTS)
 
 
 def _as_iso(layout: re.Pattern[str], cell: Any) -> str | None:

@@ -16,7 +16,8 @@ from ..model.names import UNKNOWN, StateMatcher
 from ..model.variables import States, Variables, as_names
 from ..runtime.arrays import Integers
 from ..runtime.wording import listing
-from ..tabular.cells import distinct_cells, numbers_in, positions_in
+from ..tabular.cells import numbers_in, positions_in
+from ..tabular.numbered import Column, distinct_cells
 from .rows import column_named, in_sequences
 from .times import goes_round, is_cyclic_time, only_drifts, read_times
 
@@ -89,7 +90,7 @@ def _treatment(rows: pd.DataFrame, name: Hashable) -> str:
     if (column := rows[name]).dtype.kind == "m" or _is_plainly_measured(column):
         return INTERVALS
     try:
-        role = role_of(column, np.ones(len(rows)), partial(is_gap, table=rows))
+        role = role_of(Column.of(column), np.ones(len(rows)), partial(is_gap, table=rows))
     except EvidenceError:
         numbers_in(column)  # which names the row, and no option that only learn has
         raise

@@ -1,8 +1,7 @@
 """From a DataFrame's cells to positions of states, forgiving the ways in which files spell them."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from datetime import date, timedelta
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,29 +9,18 @@ import pandas as pd
 
 from ..errors import EvidenceError
 from ..model.intervals import Intervals
-from ..model.names import GAP_WORDS, UNKNOWN, UNOBSERVED, StateMatcher, is_missing
+from ..model.names import GAP_WORDS, UNKNOWN, UNOBSERVED, StateMatcher, is_hashable, is_missing
 from ..model.numerals import is_number, read_numbers
 from ..model.variables import Variables
 from ..runtime import workers
 from ..runtime.arrays import Floats, Integers
 from .columns import local_table, match_columns
 from .frames import cells_at, state_frame
-from .repeats import few_values
+from .numbered import Column, Columns, as_list, distinct_cells, labels_in
 
-_SHORT_COLUMN, _LONG_COLUMN = 400, 1 << 15
-
-
-def distinct_cells(column: pd.Series) -> tuple[Integers, list[Any]]:
-    """Each cell as a position among the distinct values, or -1 if it is missing."""
-    try:
-        if found := few_values(column):
-            return found
-        codes, values = pd.factorize(column)
-    except TypeError:
-        if any(is_masked := [cell is np.ma.masked for cell in column]):
-            return distinct_cells(column.mask(is_masked))
-        raise EvidenceError(f"The column {column.name!r} holds values that cannot be states, such as lists.") from None
-    return codes, values.tolist()
+# So few cells are sooner read than numbered. So many are worth a thread.
+_FEW_CELLS, _LONG_COLUMN = 32, 1 << 15
+_PLAIN = frozenset({str, int, bool})  # none of these is missing
 
 
 def numbers_of(cells: list[Any], place: Callable[[int], str]) -> Floats:
@@ -82,12 +70,12 @@ def in_seconds(cell: object) -> object:
     return cell / timedelta(seconds=1) if isinstance(cell, timedelta) else cell
 
 
-def _in_intervals(column: pd.Series, states: StateMatcher, intervals: Intervals) -> Integers:
+def _in_intervals(column: Column, states: StateMatcher, intervals: Intervals) -> Integers:
     """Measurements hardly repeat, so they are placed all at once."""
-    if column.dtype.kind in "iuf":
-        numbers = column.to_numpy(np.float64, na_value=np.nan)
+    if column.cells.dtype.kind in "iuf":
+        numbers = column.floats()
         return np.where(np.isnan(numbers), UNOBSERVED, intervals.locate(numbers))
-    codes, values = distinct_cells(column)
+    codes, values = column.distinct()
     numbers = numbers_of(values, lambda at: cell_place(column, int((codes == at).argmax())))
     positions = np.append(intervals.locate(numbers), UNOBSERVED)
     for at in np.flatnonzero(np.isnan(numbers)):
@@ -95,36 +83,49 @@ def _in_intervals(column: pd.Series, states: StateMatcher, intervals: Intervals)
     return positions[codes]
 
 
-def cell_place(column: pd.Series, row: int) -> str:
+def cell_place(column: pd.Series | Column, row: int) -> str:
     return f"Row {column.index[row : row + 1].tolist()[0]!r}, column {column.name!r}"
+
+
+def _read(value: Hashable, states: StateMatcher) -> int:
+    """Most columns cannot tell a state such as None or NaN from a gap."""
+    return UNOBSERVED if is_missing(value) else states.observed(value)
+
+
+def _positions(column: Column, states: StateMatcher) -> tuple[Any, bool]:
+    """Each cell's state, or `UNOBSERVED`, or `UNKNOWN`, as a list or an array; and whether any may be unknown."""
+    if states.intervals:
+        return _in_intervals(column, states, states.intervals), True
+    cells, codes, exact = column.cells, None, states.exact
+    if type(cells) is pd.Categorical and len(cells.categories) <= len(cells):
+        codes, values = cells.codes, labels_in(cells.categories)
+    elif len(cells) > _FEW_CELLS or not is_hashable(tuple(values := as_list(cells))):
+        codes, values = column.distinct()
+    found: Any = [exact[each] if type(each) in _PLAIN and each in exact else _read(each, states) for each in values]
+    has_unknown = UNKNOWN in found
+    if codes is not None:
+        found = np.array([*found, UNOBSERVED], np.int32).take(codes)
+    if None in exact and cells.dtype == object:  # only such a column can tell the state None from a gap
+        found = np.where([cell is None for cell in cells], exact[None], found)
+    return found, has_unknown
 
 
 def positions_in(column: pd.Series, states: StateMatcher) -> Integers:
     """Each cell's state, or `UNOBSERVED`, or `UNKNOWN`."""
-    if states.intervals:
-        return _in_intervals(column, states, states.intervals)
-    if isinstance(cells := column.array, pd.Categorical) and len(cells.categories) <= len(cells):
-        codes, values = cells.codes, cells.categories.tolist()
-    else:
-        codes, values = distinct_cells(column)
-    encoded = np.array([*map(states.observed, values), UNOBSERVED], np.int32).take(codes)
-    if column.dtype == object and None in states.exact:
-        encoded[np.array([cell is None for cell in column], bool)] = states.exact[None]
-    return encoded
+    return np.asarray(_positions(Column.of(column), states)[0], np.int32)
+
+
+def _encoded(column: Column, variables: Variables, variable: int) -> Any:
+    found, may_be_unknown = _positions(column, variables.state_matcher(variable))
+    if may_be_unknown and UNKNOWN in found:
+        row = int(np.argmin(found))
+        (cell,) = column.cells[row : row + 1].tolist()
+        raise EvidenceError(f"{cell_place(column, row)}: there is {variables.no_state(variable, cell)}")
+    return found
 
 
 def encode_column(column: pd.Series, variables: Variables, variable: int) -> Integers:
-    encoded = positions_in(column, variables.state_matcher(variable))
-    if encoded.min(initial=0) == UNKNOWN:
-        row = int(encoded.argmin())
-        (cell,) = column.iloc[row : row + 1].tolist()
-        raise EvidenceError(f"{cell_place(column, row)}: there is {variables.no_state(variable, cell)}")
-    return encoded
-
-
-def as_list(cells: Any) -> list[Any]:
-    """Of an array. For one of Arrow's, a gap is None, and this takes a fifth of the time of its `tolist`."""
-    return cells.__arrow_array__().to_pylist() if isinstance(cells, pd.arrays.ArrowExtensionArray) else list(cells)
+    return np.asarray(_encoded(Column.of(column), variables, variable), np.int32)
 
 
 class Encoder:
@@ -135,45 +136,29 @@ class Encoder:
         for variable in hidden:
             self.columns.pop(variable, None)
 
-    @cached_property
-    def _spellings(self) -> list[dict[Hashable, int]]:
-        """For each column, the positions of the cells that need no reading: the states as they are, and gaps.
-
-        Most columns cannot tell a state such as None or NaN from a gap, so those of its variable are all read.
-        """
-        gaps = dict.fromkeys([None, np.nan, pd.NA], UNOBSERVED)
-        matchers = map(self._variables.state_matcher, self.columns)
-        return [{} if each.intervals or any(map(is_missing, each.names)) else each.exact | gaps for each in matchers]
-
-    def _looked_up(self, table: pd.DataFrame) -> Integers | None:
-        """The answer for a short table, if each cell is one of those."""
-        place, rows = table.columns.get_loc, []
-        for spellings, column in zip(self._spellings, self.columns.values(), strict=True):
-            try:
-                rows.append([spellings[cell] for cell in as_list(cells_at(table, place(column)))])
-            except (KeyError, TypeError):
-                return None
-        return np.array(rows, np.int32).reshape(len(rows), len(table))
-
     def __call__(self, table: pd.DataFrame) -> Integers:
-        if len(table) <= _SHORT_COLUMN and (codes := self._looked_up(table)) is not None:
-            return codes
-        codes = np.empty((len(self.columns), len(table)), np.int32)
-        columns = [(table[column], self._variables, variable) for variable, column in self.columns.items()]
+        return encoded(Columns(table, False), self._variables, self.columns)
 
-        def fill(first: int, end: int) -> EvidenceError | None:
-            try:
-                for at in range(first, end):
-                    codes[at] = encode_column(*columns[at])
-            except EvidenceError as error:
-                return error
-            return None
 
-        # Short columns are mostly Python, which threads cannot share. The first column's error is the one raised.
-        size = codes.size if len(table) >= _LONG_COLUMN else 0
-        for error in filter(None, workers.map_ranges(fill, 0, len(columns), size)):
+def encoded(table: Columns, known: Variables, columns: Mapping[int, Hashable], kind: Any = np.int32) -> Integers:
+    """A row of positions for each of {variable: column}."""
+    count, work = len(table.index), list(columns.items())
+    codes = np.empty((len(work), count), kind)
+
+    def fill(first: int, end: int) -> EvidenceError | None:
+        try:
+            for at in range(first, end):
+                variable, name = work[at]
+                codes[at] = _encoded(table[name], known, variable)
+        except EvidenceError as error:
+            return error
+        return None
+
+    # Short columns are mostly Python, which threads cannot share. The first column's error is the one raised.
+    for error in workers.map_ranges(fill, 0, len(work), codes.size if count >= _LONG_COLUMN else 0):
+        if error:
             raise error
-        return codes
+    return codes
 
 
 def states_in(known: Variables, table: Any) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy import uint64 as unsigned
+from pandas.arrays import ArrowExtensionArray
 
 from ..runtime.arrays import Array, Integers
 from ..runtime.compiling.decorators import inline_helper, kernel, rarely
@@ -17,8 +18,17 @@ _MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 _ODD, _OTHER_ODD = unsigned(0x9E3779B97F4A7C15), unsigned(0xC2B2AE3D27D4EB4F)
 _FIRST, _LENGTH, _HEAD, _TAIL = range(4)
 _ROWS_SAMPLED = 2048
+_NO_BITS = np.zeros(0, np.uint8)
+_TEXT, _SHORT_TEXT = pa.large_string(), pa.string()
 
 _Shorts: TypeAlias = Annotated[Integers, Array(np.int16)]
+
+
+@inline_helper
+def _word(words: Integers, at: int) -> Any:
+    """The eight bytes from `at` on, or as many as there are."""
+    last = len(words) - 1
+    return words[unsigned(at)] if at <= last else words[last] >> unsigned(8 * (at - last) & 63)
 
 
 @inline_helper
@@ -33,23 +43,30 @@ def _same_middles(words: Integers, start: int, other: int, length: int) -> bool:
 def _group(
     words: Annotated[Integers, Array(np.uint64, is_contiguous=False)],
     bounds: Integers,
+    is_valid: Annotated[Integers, Array(np.uint8)],
+    first_bit: int,
     slots: _Shorts,
     found: Annotated[Integers, Array(np.uint64, 2)],
     groups: _Shorts,
 ) -> int:
-    """Number the runs of bytes between `bounds`, except where `groups` is -1. Returns how many differ, or -1.
+    """Number the runs of bytes between `bounds`. Returns how many differ, or -1 if they are too many.
 
-    `words[at]` is the eight bytes from `at` on. `slots` is a hash table of rows of `found`, and starts at -1.
+    `words[at]` is the eight bytes from `at` on. `is_valid` is empty, or Arrow's bits, of which a gap's is 0.
+    `slots` becomes a hash table of rows of `found`.
     """
     count = crowding = 0
+    for each in range(len(slots)):
+        slots[each] = -1
     for cell in range(len(groups)):
-        if groups[unsigned(cell)] < 0:
+        bit = first_bit + cell
+        if len(is_valid) and not is_valid[unsigned(bit >> 3)] >> (bit & 7) & 1:
+            groups[unsigned(cell)] = -1
             continue
         start = bounds[unsigned(cell)]
         length = bounds[unsigned(cell + 1)] - start
         short = length if length < 8 else 8
         mask = _MASKS[unsigned(short)]
-        head, tail = words[unsigned(start)] & mask, words[unsigned(start + length - short)] & mask
+        head, tail = _word(words, start) & mask, _word(words, start + length - short) & mask
         slot = (head * _ODD + (tail + unsigned(length)) * _OTHER_ODD) >> unsigned(64 - _SLOT_BITS)
         while True:
             group = slots[slot]
@@ -71,44 +88,44 @@ def _group(
     return count
 
 
-def _first_cells(content: Any, bounds: Integers, groups: Integers) -> Integers | None:
-    """Fill `groups`, and return the first cell of each; or None if there are too many."""
-    words: Integers = np.ndarray(len(content) + 1, np.uint64, b"".join([content, bytes(8)]), strides=1)
-    found = np.empty((_MOST_GROUPS, 4), np.uint64)
-    count = _group(words, bounds, np.full(1 << _SLOT_BITS, -1, np.int16), found, groups)
-    return None if count < 0 else found[:count, _FIRST].astype(np.int64)
+def _grouped(
+    content: Any, bounds: Integers, is_valid: Integers = _NO_BITS, first_bit: int = 0
+) -> tuple[Integers, list[int]] | None:
+    """Each cell's group, and the first cell of each; or None if there are too many."""
+    content = content if len(content) >= 8 else bytes(content).ljust(8)
+    words: Integers = np.ndarray(len(content) - 7, np.uint64, content, 0, 1)
+    found, groups = np.empty((_MOST_GROUPS, 4), np.uint64), np.empty(len(bounds) - 1, np.int16)
+    count = _group(words, bounds, is_valid, first_bit, np.empty(1 << _SLOT_BITS, np.int16), found, groups)
+    return None if count < 0 else (groups, found[:count, _FIRST].tolist())
 
 
 def _of_texts(texts: pa.LargeStringArray) -> tuple[Integers, list[Any]] | None:
-    _, offsets, content = texts.buffers()
-    bounds, groups = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset), np.zeros(len(texts), np.int16)
-    if texts.null_count:
-        groups -= texts.is_null().to_numpy(zero_copy_only=False)
-    firsts = _first_cells(memoryview(content or b"")[bounds[0] : bounds[-1]], bounds - bounds[0], groups)
-    return None if firsts is None else (groups, [texts[cell].as_py() for cell in firsts.tolist()])
+    (bits, offsets, content), first = texts.buffers(), texts.offset
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * first)
+    found = _grouped(content or b"", bounds, np.frombuffer(bits, np.uint8) if texts.null_count else _NO_BITS, first)
+    return found and (found[0], [texts[cell].as_py() for cell in found[1]])
 
 
-def _of_objects(column: pd.Series) -> tuple[Integers, list[Any]] | None:
+def _of_objects(cells: Any) -> tuple[Integers, list[Any]] | None:
     """The bytes are addresses. Readers of files make few objects for each value, and pandas compares just those."""
-    cells, groups = np.asarray(column), np.zeros(len(column), np.int16)
-    if (firsts := _first_cells(cells.tobytes(), np.arange(0, cells.nbytes + 1, cells.itemsize), groups)) is None:
+    if not (found := _grouped(cells.tobytes(), np.arange(0, cells.nbytes + 1, cells.itemsize))):
         return None
-    codes, values = pd.factorize(column.iloc[firsts])
-    return codes.take(groups), values.tolist()
+    codes, values = pd.factorize(cells[found[1]])
+    return codes.take(found[0]), values.tolist()
 
 
-def few_values(column: pd.Series) -> tuple[Integers, list[Any]] | None:
-    """What `pd.factorize` finds, for a column of texts, or a long one of objects, with few values. Otherwise None.
+def few_values(cells: Any) -> tuple[Integers, list[Any]] | None:
+    """What `pd.factorize` finds, for an array of texts, or a long one of objects, with few values. Otherwise None.
 
     Comparing the cells' bytes is several times quicker.
     """
-    if isinstance(cells := column.array, pd.arrays.ArrowExtensionArray) and len(cells):
-        if (texts := cells.__arrow_array__()).type not in (pa.string(), pa.large_string()):
+    if isinstance(cells, ArrowExtensionArray):
+        if (kind := (texts := cells.__arrow_array__()).type.id) not in (_TEXT.id, _SHORT_TEXT.id) or not len(texts):
             return None
-        texts = texts.cast(pa.large_string()) if texts.type == pa.string() else texts
+        texts = texts if kind == _TEXT.id else texts.cast(_TEXT)
         return _of_texts(texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks())
-    is_objects = column.dtype == object or isinstance(column.dtype, pd.StringDtype)
-    return _of_objects(column) if is_objects and len(column) >= _FEWEST_OBJECTS else None
+    is_objects = len(cells) >= _FEWEST_OBJECTS and (cells.dtype == object or isinstance(cells.dtype, pd.StringDtype))
+    return _of_objects(np.asarray(cells)) if is_objects else None
 
 
 class Repeats(NamedTuple):

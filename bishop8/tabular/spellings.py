@@ -13,10 +13,10 @@ _FEW_ROWS, _TINY_SHARE, _MOST_ROWS, _TIMES_AS_COMMON = 3, 0.002, 20, 4
 
 def check_spellings(name: Hashable, counts: Mapping[Hashable, float]) -> None:
     """Refuse a rare value that looks like a slip for a common one. `counts` has how often each is in the column."""
-    for meant, usual in counts.items() if len(counts) <= MOST_COMPARED else ():
-        for typed, rare in counts.items():
-            most = min(max(_FEW_ROWS, _TINY_SHARE * usual), _MOST_ROWS)
-            is_rare = rare <= most and _TIMES_AS_COMMON * max(rare, 1) <= usual
+    seldom = [each for each in counts.items() if each[1] <= _MOST_ROWS] if len(counts) <= MOST_COMPARED else []
+    for meant, usual in counts.items() if seldom else ():
+        for typed, rare in seldom:
+            is_rare = (rare <= _FEW_ROWS or rare <= _TINY_SHARE * usual) and _TIMES_AS_COMMON * max(rare, 1) <= usual
             if is_rare and is_slip(typed, meant):
                 raise EvidenceError(
                     f"The column {name!r} holds {typed!r}, which is rare and looks like a slip for {meant!r}. "
@@ -30,8 +30,11 @@ def respellings(name: Hashable, counts: Mapping[Hashable, float]) -> dict[str, s
     >>> respellings("smokes", {"yes": 9, "Yes": 2, "no": 5})
     {'Yes': 'yes'}
     """
-    by_word = defaultdict(list)
-    for text in sorted(value for value in counts if isinstance(value, str)):
+    texts, by_word = [value for value in counts if isinstance(value, str)], defaultdict(list)
+    if len(set(map(str.casefold, texts))) == len(texts):
+        check_spellings(name, counts)
+        return {}
+    for text in sorted(texts):
         by_word[text.casefold()].append(text)
     groups = [group for group in by_word.values() if len(group) > 1]
     if unclear := [text for group in groups if not all(map(is_plain_word, group)) for text in group]:

@@ -9,10 +9,12 @@ import pandas as pd
 from ..errors import EvidenceError
 from ..model.names import Matcher, is_hashable
 from ..model.numerals import read_numbers
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Flags, Floats
 from ..runtime.wording import suggestion
-from .cells import cell_place, distinct_cells
+from .cells import cell_place
 from .columns import checked_table, is_dask
+from .frames import cells_at
+from .numbered import distinct_cells, labels_in
 
 PGMPY_COLUMN = "_weight"
 Part = tuple[pd.DataFrame, Floats | None]  # some rows of a table, and their weights
@@ -20,7 +22,7 @@ Part = tuple[pd.DataFrame, Floats | None]  # some rows of a table, and their wei
 
 def weight_columns(table: Any, weights: Any, variables: Collection[Hashable] = ()) -> list[Hashable]:
     """The columns that are weights and not variables. The first is the one to use, unless `weights` is an array."""
-    columns = list(checked_table(table).columns)
+    columns = labels_in(checked_table(table).columns)
     own: list[Hashable] = [PGMPY_COLUMN] if PGMPY_COLUMN in columns and PGMPY_COLUMN not in variables else []
     if weights is None or not is_hashable(weights) or (isinstance(weights, tuple | range) and weights not in columns):
         if weights is not None and is_dask(table):
@@ -73,9 +75,19 @@ def split_weights(table: pd.DataFrame, weights: Any, variables: Collection[Hasha
     return _without_zeros(*split_off(table, weights, variables))
 
 
+def _filled_rows(table: pd.DataFrame) -> Flags:
+    """Mostly the first column or two show that every row has a cell."""
+    is_filled = np.zeros(len(table), bool)
+    for at in range(table.shape[1]):
+        is_filled |= ~pd.isna(cells_at(table, at))
+        if is_filled.all():
+            break
+    return is_filled
+
+
 def all_weights(table: pd.DataFrame, weights: Any, variables: Collection[Hashable] = ()) -> Part:
     """A whole table without its weights, and those. Some row must count. Rows of weight zero stay, to spare a copy."""
-    if "gap_words" in table.attrs and not (is_case := table.notna().any(axis=1)).all():
+    if "gap_words" in table.attrs and not (is_case := _filled_rows(table)).all():
         # read_table keeps a file's empty rows for sequences and predictions. They teach nothing.
         is_listed = weights is not None and (not is_hashable(weights) or isinstance(weights, tuple | range))
         table, weights = table[is_case], as_column(table, weights)[is_case] if is_listed else weights

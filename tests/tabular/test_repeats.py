@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import bishop8 as b8
-from bishop8.tabular.cells import distinct_cells
+from bishop8.tabular.numbered import Column, distinct_cells
 from bishop8.tabular.repeats import few_values, repeated_rows
 
 pytestmark = [pytest.mark.kernels, pytest.mark.lowest]
@@ -26,7 +26,7 @@ def assert_as_pandas(column):
 def test_texts_are_coded_as_pandas_codes_them(kind):
     column = pd.Series(np.random.default_rng(0).choice(np.array(TEXTS[::5] + TEXTS[-6:], object), 6000), dtype=kind)
     for cells in column, column[13:-7], column[::-2], pd.concat([column[3000:], column[5:900]]), column.dropna():
-        assert few_values(cells) is not None
+        assert few_values(Column.of(cells).cells) is not None
         assert_as_pandas(cells)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ...model.flat.model import FlatModel
 from ...model.variables import Variables
 from ...runtime.arrays import Floats, Integers
 from ..parameters.priors import Prior
@@ -44,10 +45,13 @@ class PooledPrior(Prior):
         table = counts.reshape(shape) + 0.5
         return table / table.sum(axis=-1, keepdims=True)
 
-    def of_family(self, scope: Sequence[int]) -> Floats:
-        return super().of_family(scope) + self.borrowed(scope)
+    def borrowed(self, model: FlatModel) -> Floats | None:
+        if not self._groups:
+            return None
+        factors = range(model.factor_count)
+        return np.concatenate([self._borrowed(model.scope_of(at)) + 0 * model.parameters(at) for at in factors])
 
-    def borrowed(self, scope: Sequence[int]) -> Floats | float:
+    def _borrowed(self, scope: Sequence[int]) -> Floats | float:
         if len(scope) == 1 or self._groups.keys().isdisjoint(scope):
             return 0.0
         groups = [self._groups.get(at, np.arange(self._known.cardinalities[at])) for at in scope]

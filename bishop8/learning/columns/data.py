@@ -1,11 +1,11 @@
 """A table as discrete variables and coded cells, on this machine or spread over a Dask cluster."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import partial
-from itertools import compress
+from functools import partial, reduce
+from itertools import chain, compress, zip_longest
+from operator import add
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,8 +19,9 @@ from ...model.numerals import is_number, read_numbers
 from ...model.variables import States, Variables
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.wording import listing
-from ...tabular.cells import Encoder, distinct_cells, is_gap_word, numbers_in
+from ...tabular.cells import encoded, is_gap_word, numbers_at
 from ...tabular.columns import checked_table, is_dask, match_columns
+from ...tabular.numbered import Column, Columns, labels_in
 from ...tabular.spellings import respellings
 from ...tabular.weights import Part, all_weights, split_weights, weight_columns
 
@@ -80,17 +81,44 @@ def _spans(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 
 
-def parts_of(table: pd.DataFrame, weights: Floats | None) -> Iterator[Part]:
-    """The rows that count. Leaving out those of weight zero makes a copy, so it is done a part at a time."""
+def _counted_rows(count: int, width: int, weights: Floats | None) -> Iterator[tuple[Any, Floats | None]]:
+    """Those of each part, or None for all, and their weights. Leaving out rows of weight zero makes a copy."""
     if weights is not None and not weights.all():
         counted = np.flatnonzero(weights)
-        for rows in map(counted.__getitem__, _spans(len(counted), table.shape[1])):
-            yield table.iloc[rows[0] : rows[-1] + 1].iloc[rows - rows[0]], weights[rows]
-    elif table.size <= _CELLS_AT_ONCE:
-        yield table, weights
+        for rows in map(counted.__getitem__, _spans(len(counted), width)):
+            yield rows, weights[rows]
+    elif count * width <= _CELLS_AT_ONCE:
+        yield None, weights
     else:
-        for span in _spans(*table.shape):
-            yield table.iloc[span], None if weights is None else weights[span]
+        for span in _spans(count, width):
+            yield span, None if weights is None else weights[span]
+
+
+def parts_of(table: pd.DataFrame, weights: Floats | None) -> Iterator[Part]:
+    """The rows that count, a part at a time."""
+    for rows, own in _counted_rows(*table.shape, weights):
+        if isinstance(rows, np.ndarray):
+            yield table.iloc[rows[0] : rows[-1] + 1].iloc[rows - rows[0]], own
+        else:
+            yield table if rows is None else table.iloc[rows], own
+
+
+_Part = tuple[Columns, Floats | None]
+
+
+def columns_of(table: pd.DataFrame) -> Columns:
+    """Their numbering is kept only where that takes little memory."""
+    return Columns(table, len(table.index) * len(table.columns) <= _CELLS_AT_ONCE)
+
+
+def _parts(whole: Columns, weights: Floats | None) -> Iterator[_Part]:
+    for part, own in parts_of(whole.table, weights):
+        yield whole if part is whole.table else Columns(part, False), own
+
+
+def _spread_part(table: pd.DataFrame, weights: Any, variables: list[Hashable]) -> _Part:
+    part, own = split_weights(table, weights, variables)
+    return Columns(part, False), own
 
 
 class _Survey(NamedTuple):
@@ -107,33 +135,37 @@ def is_gap(cell: object, table: pd.DataFrame) -> bool:
     return is_gap_word(cell) and not ("gap_words" in table.attrs and str(cell).strip())
 
 
-def _survey(part: Part, columns: Sequence[Hashable], most: int | None = 10 * MOST_STATES) -> list[_Survey]:
-    (table, weights), found = part, []
-    types = dict(zip(table.columns.tolist(), table.dtypes.tolist(), strict=True))  # far quicker than taking a column
-    for name in columns:
-        if isinstance(types[name], pd.CategoricalDtype):
-            found.append(_Survey(types[name].categories.tolist(), len(table), True))
-        else:
-            codes, values = distinct_cells(column := table[name])
-            values = values[:most]
-            kept = [at for at, cell in enumerate(values) if not is_gap(cell, table)]
-            if len(kept) < len(values) and (code := code_among(values)) and is_gap(code, table):
-                raise EvidenceError(
-                    f"In the column {column.name!r}, {code!r} could be a gap or a code like the others. For a code, "
-                    "make the column a categorical. For a gap, replace it with None."
-                )
-            counts = np.bincount(places := codes + 1, weights)[1:][kept]
-            cells = counts if weights is None else np.bincount(places, np.maximum(weights, 1))[1:][kept]
-            found.append(_Survey([values[at] for at in kept], float(cells.sum()), False, counts.tolist()))
-    return found
+def mostly(test: Callable[[Any], bool], values: Sequence[Any]) -> bool:
+    """Whether four in five pass."""
+    left = len(values)
+    for value in values:
+        left -= not test(value)
+        if left < 0.8 * len(values):
+            return False
+    return True
 
 
-def _respelt(name: Hashable, surveys: Sequence[_Survey]) -> dict[str, str]:
-    counts: dict[Hashable, float] = defaultdict(float)
-    for survey in surveys:
-        for value, count in zip(survey.values, survey.counts, strict=False):
-            counts[as_state(value)] += count
-    return respellings(name, counts)
+def _survey(column: Column, weights: Floats | None, table: pd.DataFrame, most: int | None) -> _Survey:
+    if isinstance(column.cells, pd.Categorical):
+        return _Survey(labels_in(column.cells.categories), len(column.cells), True)
+    codes, values = column.distinct()
+    counts = cells = np.bincount(places := codes + 1, weights)[1:][:most].tolist()
+    if weights is not None:
+        cells = np.bincount(places, np.maximum(weights, 1))[1:][:most].tolist()
+    if any(map(is_gap_word, values := values[:most])):
+        if (code := code_among(values)) and is_gap(code, table):
+            raise EvidenceError(
+                f"In the column {column.name!r}, {code!r} could be a gap or a code like the others. For a code, "
+                "make the column a categorical. For a gap, replace it with None."
+            )
+        is_kept = [not is_gap(cell, table) for cell in values]
+        values, counts, cells = (list(compress(each, is_kept)) for each in (values, counts, cells))
+    return _Survey(values, sum(cells), False, counts)
+
+
+def _surveys(part: _Part, names: Sequence[Hashable]) -> list[_Survey]:
+    columns, weights = part
+    return [_survey(columns[name], weights, columns.table, 10 * MOST_STATES) for name in names]
 
 
 def _in_order(numbers: Mapping[Hashable, float | None]) -> States:
@@ -144,80 +176,100 @@ def _in_order(numbers: Mapping[Hashable, float | None]) -> States:
 
 
 def _states_of(
-    name: Hashable, surveys: Sequence[_Survey], respelt: Collection[str], advice: str | None, is_spread: bool
-) -> States:
-    """Without `advice` to give, any number of values are states. Those `respelt` are not."""
-    seen = dict.fromkeys(value for survey in surveys for value in survey.values)
-    values = [value for value in seen if as_state(value) not in respelt]
+    name: Hashable, surveys: Sequence[_Survey], advice: str | None, is_spread: bool = False, keep_case: bool = False
+) -> tuple[States, dict[str, str]]:
+    """And the spellings that are read as others. Without `advice` to give, any number of values are states."""
+    state_of, counts, is_declared = {}, dict[Hashable, float](), True
+    for survey in surveys:
+        is_declared &= survey.is_declared
+        for value, count in zip_longest(survey.values, survey.counts):
+            state = state_of.setdefault(value, as_state(value))
+            if count is not None:
+                counts[state] = counts.get(state, 0) + count
+    respelt = {} if keep_case or is_declared else respellings(name, counts)
+    values = [value for value, state in state_of.items() if state not in respelt]
     if not values:
         raise EvidenceError(
             f"The column {name!r} is empty, so its states are unknown. Drop it, or make it a categorical."
         )
-    is_declared = all(survey.is_declared for survey in surveys)
     # Dask's partitions may each know only their own categories, and then declare no order.
     if is_declared and all(survey.values == values for survey in surveys):
-        return tuple(values)
-    is_numeric = sum(map(is_number, values)) >= 0.8 * len(values)
+        return tuple(values), respelt
+    is_numeric = mostly(is_number, values)
     numbers = read_numbers(values, lambda _: f"Column {name!r}") if is_numeric else [None] * len(values)
-    states = dict(zip(values if is_declared else map(as_state, values), numbers, strict=True))
+    states = dict(zip(values if is_declared else map(state_of.get, values), numbers, strict=True))
     if is_declared or advice is None:
-        return _in_order(states)
+        return _in_order(states), respelt
     for kind, pattern in _MADE_BY_DASK.items() if is_spread else ():
         if all(isinstance(state, str) and pattern.fullmatch(state) for state in states):
             raise EvidenceError(
                 f"The column {name!r} holds the text {listing(states)}, which is also what Dask makes of such values "
                 f"in an object column. Give it the type {kind!r}, or make it a categorical to keep the text."
             )
-    cells, is_fractional = sum(survey.cells for survey in surveys), any(number and number % 1 for number in numbers)
-    signs = is_fractional + (len(states) >= 0.9 * cells) + (len(states) > FEW_VALUES)
-    if len(states) > MOST_STATES or (len(states) > FEW_VALUES / 2 and signs >= 2):
+    if len(states) > FEW_VALUES / 2:
+        _check_count(name, states, sum(survey.cells for survey in surveys), advice)
+    return _in_order(states), respelt
+
+
+def _check_count(name: Hashable, numbers: Mapping[Any, float | None], cells: float, advice: str) -> None:
+    """For more than a handful of states, each with the number that it stands for."""
+    count, is_fractional = len(numbers), any(number and number % 1 for number in numbers.values())
+    if count > MOST_STATES or is_fractional + (count >= 0.9 * cells) + (count > FEW_VALUES) >= 2:
         kind = "looks continuous" if is_fractional else "looks like an identifier or a measurement"
         raise NotStatesError(
-            f"The column {name!r} {kind}: it has {len(states):,} or more different values in {cells:,.0f} cells. "
-            f"{advice}"
+            f"The column {name!r} {kind}: it has {count:,} or more different values in {cells:,.0f} cells. {advice}"
         )
-    return _in_order(states)
 
 
 def every_state(
-    table: pd.DataFrame, weights: Floats | None, name: Hashable, keep_case: bool
+    columns: Columns, weights: Floats | None, name: Hashable, keep_case: bool
 ) -> tuple[States, dict[str, str]]:
     """A column's values as states, however many there are; and the spellings that are read as others."""
-    column = table if weights is None else table.iloc[:, [table.columns.get_loc(name)]]  # weights can make a copy
-    surveys = [_survey(part, [name], None)[0] for part in parts_of(column, weights)]
-    respelt = {} if keep_case else _respelt(name, surveys)
-    return _states_of(name, surveys, respelt, None, False), respelt
+    whole = columns[name]
+    surveys = [
+        _survey(whole if rows is None else whole.taken(rows), own, columns.table, None)
+        for rows, own in _counted_rows(len(columns.index), 1, weights)
+    ]
+    return _states_of(name, surveys, None, keep_case=keep_case)
 
 
 def code_type(known: Variables) -> Any:
     """The narrowest type that holds any state's position, or a gap."""
-    return np.int8 if known.cardinalities.max(initial=0) < 128 else np.int32
+    return np.int8 if max(known.cardinalities.tolist(), default=0) < 128 else np.int32
 
 
-def _coded(part: Part, encode: Encoder, known: Variables, reals: Sequence[Hashable | None], drop_gaps: bool) -> Rows:
+def _coded(
+    part: _Part, known: Variables, columns: Mapping[int, Hashable], reals: Sequence[Hashable | None], drop_gaps: bool
+) -> Rows:
     """`reals` has the column of each real component, if it has one."""
-    codes = np.full((len(known), len(part[0])), UNOBSERVED, code_type(known))
-    codes[list(encode.columns)] = encode(part[0])
-    columns = [np.full(len(part[0]), np.nan) if name is None else numbers_in(part[0][name]) for name in reals]
-    rows = Rows(codes, part[1], np.array(columns) if reals else None)
+    (table, weights), count = part, len(part[0].index)
+    codes = found = encoded(table, known, columns, code_type(known))
+    if len(columns) < len(known):
+        codes = np.full((len(known), count), UNOBSERVED, found.dtype)
+        codes[list(columns)] = found
+    numbers = [np.full(count, np.nan) if name is None else numbers_at(table.table, name) for name in reals]
+    rows = Rows(codes, weights, np.array(numbers) if reals else None)
     return rows.where(~rows.has_gaps) if drop_gaps else rows
 
 
-def _gathered(parts: Iterable[Rows], whole: Rows) -> Rows:
-    """Parts copied into `whole` one at a time, so that the codes are never held twice."""
-    end = 0
-    for part in parts:
-        place = slice(end, end := end + part.codes.shape[1])
-        for into, own in zip(whole, part, strict=True):
-            if into is not None:
-                into[..., place] = own
-    rows = whole.where(slice(end))
-    return rows._replace(codes=np.ascontiguousarray(rows.codes))
+def _gathered(parts: Iterator[Rows], count: int) -> Rows:
+    """Parts of at most `count` rows in all, copied one at a time, so that the codes are never held twice."""
+    if (rows := next(parts)).codes.shape[1] < count:
+        whole, end = Rows(*(None if a is None else np.empty((*a.shape[:-1], count), a.dtype) for a in rows)), 0  # type: ignore[arg-type]
+        for part in chain([rows], parts):
+            place = slice(end, end := end + part.codes.shape[1])
+            for into, own in zip(whole, part, strict=True):
+                if into is not None:
+                    into[..., place] = own
+        rows = whole.where(slice(end))
+    return Rows(np.ascontiguousarray(rows.codes), *rows[1:])
 
 
 def _tally(rows: Rows) -> tuple[Integers, Any, int, float]:
     lacking_numbers = np.zeros(0, np.int64) if rows.numbers is None else np.isnan(rows.numbers).sum(axis=1)
-    return (rows.codes < 0).sum(axis=1), lacking_numbers, rows.codes.shape[1], rows.total
+    is_gap = rows.codes < 0
+    lacking = is_gap.sum(axis=1) if np.count_nonzero(is_gap) else np.zeros(len(is_gap), np.int64)
+    return lacking, lacking_numbers, rows.codes.shape[1], rows.total
 
 
 class Data:
@@ -226,7 +278,7 @@ class Data:
     `names` are the variables, by default all columns. `declared` gives the states of some; the others' are found.
     Beside spare columns, which may be misnamed, only the variables in `hidden` may lack a column.
     `reals` labels the components of the real variables. `total` is the sum of the weights of the `row_count` rows.
-    With `only_states` it has its `variables`, and no rows.
+    With `only_states` it has its `variables`, and no rows. The `table` may be `Columns` that have been read before.
     """
 
     def __init__(
@@ -242,10 +294,11 @@ class Data:
         reals: Sequence[Hashable] = (),
         only_states: bool = False,
     ) -> None:
-        table, names = checked_table(table), None if names is None else list(names)
+        whole = table if isinstance(table, Columns) else None
+        table, names = checked_table(table) if whole is None else whole.table, None if names is None else list(names)
         asked, self.reals = [*(names or ()), *reals], reals
         unused = weight_columns(table, weights, asked)
-        present = [column for column in table.columns if column not in unused]
+        present = [column for column in labels_in(table.columns) if column not in unused]
         names, states = present if names is None else names, dict(declared or {})
         if not (names or reals):
             raise EvidenceError("The table has no columns.")
@@ -267,44 +320,40 @@ class Data:
         if self.is_spread:
             import dask
 
-            split = dask.delayed(partial(split_weights, weights=weights, variables=asked))
+            split = dask.delayed(partial(_spread_part, weights=weights, variables=asked))
             self._parts: Iterable[Any] = list(map(split, table.to_delayed()))
         else:
             table, weights = all_weights(table, weights, asked)
-            self._parts = parts_of(table, weights)
-        unknown = [at for at in columns if at < len(names) and names[at] not in states]
-        surveys = self.each(partial(_survey, columns=[columns[at] for at in unknown])) if unknown else []
-        states |= {
-            names[at]: _states_of(names[at], found, _respelt(names[at], found), advice, self.is_spread)
-            for at, found in zip(unknown, zip(*surveys, strict=True), strict=True)
-        }
+            whole = whole if whole is not None and whole.table is table else columns_of(table)
+            self._parts = _parts(whole, weights)
+        columns, real_columns = dict(each for each in columns.items() if each[0] < len(names)), columns
+        if unknown := [at for at in columns if names[at] not in states]:
+            surveys = self.each(partial(_surveys, names=[columns[at] for at in unknown]))
+            for at, found in zip(unknown, zip(*surveys, strict=True), strict=True):
+                states[names[at]] = _states_of(names[at], found, advice, self.is_spread)[0]
         self.variables = Variables(names, [states[name] for name in names], documentation=documentation)
         if only_states:
             return
         encode = partial(
-            _coded, encode=Encoder(self.variables, [column for at, column in columns.items() if at < len(names)]),
-            known=self.variables, reals=list(map(columns.get, range(len(names), len(everyone)))), drop_gaps=drop_gaps,
+            _coded, known=self.variables, columns=columns, drop_gaps=drop_gaps,
+            reals=list(map(real_columns.get, range(len(names), len(everyone)))),
         )  # fmt: skip
         if self.is_spread:
             self._count(list(dask.persist(*map(dask.delayed(encode), self._parts))))
         else:
+            assert whole is not None
             count = len(table) if weights is None else np.count_nonzero(weights)
-            codes = np.empty((len(names), count), code_type(self.variables))
-            whole = Rows(
-                codes, None if weights is None else np.empty(count), np.empty((len(reals), count)) if reals else None
-            )
-            self._hold(_gathered(map(encode, parts_of(table, weights)), whole))
+            self._hold(_gathered(map(encode, _parts(whole, weights)), int(count)))
 
     def _hold(self, rows: Rows) -> None:
-        self._rows = rows
-        self._count([rows.where(span) for span in _spans(*rows.codes.shape[::-1])])
+        self._rows, spans = rows, list(_spans(*rows.codes.shape[::-1]))
+        self._count(list(map(rows.where, spans)) if spans[1:] else [rows])
 
     def _count(self, parts: list[Any]) -> None:
         self._parts = parts
-        gaps, number_gaps, rows, totals = zip(*self.each(_tally), strict=True)
-        self.gaps, self.row_count, self.total = np.sum(gaps, axis=0), sum(rows), sum(totals)
-        self.number_gaps = np.sum(number_gaps, axis=0)
-        self.has_gaps = bool(self.gaps.any() or self.number_gaps.any())
+        totals = (reduce(add, each) for each in zip(*self.each(_tally), strict=True))
+        self.gaps, self.number_gaps, self.row_count, self.total = totals
+        self.has_gaps = bool(np.count_nonzero(self.gaps) or np.count_nonzero(self.number_gaps))
 
     def require_whole_numbers(self) -> None:
         if self.hidden:
@@ -327,7 +376,7 @@ class Data:
     ) -> "Data":
         """Data for scoring structures, all of which must be judged on the same rows."""
         data = cls(table, None, declared, drops_gaps(missing), weights=weights)
-        if data.gaps.any():
+        if data.has_gaps:
             columns = (
                 f"{name!r} ({count:,})" for name, count in zip(data.variables.names, data.gaps, strict=True) if count
             )

@@ -9,7 +9,8 @@ from ...model.numerals import is_number
 from ...model.slips import MOST_COMPARED, is_slip
 from ...model.variables import Variables
 from ...runtime.arrays import Integers
-from ...tabular.cells import cell_place, distinct_cells, numbers_of, positions_in
+from ...tabular.cells import cell_place, numbers_of, positions_in
+from ...tabular.numbered import distinct_cells
 
 
 def _is_category(cell: object, states: list[object]) -> bool:

@@ -20,9 +20,10 @@ from ...runtime.arrays import Floats, Integers
 from ...runtime.wording import listing, suggestion
 from ...tabular.cells import positions_in
 from ...tabular.columns import checked_table, is_dask
+from ...tabular.numbered import Column, labels_in
 from ...tabular.weights import all_weights, weight_columns
 from .coarsening import Groups
-from .data import Data, every_state, is_gap
+from .data import Data, columns_of, every_state, is_gap
 from .roles import INTERVALS, MOST_CONFIGURATIONS, NUMBER, SET_ASIDE, STATES, is_graded, role_of
 from .sampled_rows import USUAL_ROWS, Sample, sample_of
 
@@ -66,8 +67,9 @@ class _Survey:
         self, table: pd.DataFrame, weights: Floats | None, choices: Choices, rng: np.random.Generator, binning: Any
     ) -> None:
         self._binning = binning
-        self.table, self._choices, self._matcher = table, choices, Matcher(table.columns)
-        self._all_weights = weights
+        self.table, self._choices, self._matcher = table, choices, Matcher(labels_in(table.columns))
+        self.columns, self.names = columns_of(table), self._matcher.names
+        self._all_weights, self._is_unweighted = weights, weights is None and len(table) <= USUAL_ROWS
         self.problems: list[str] = []
         self.states: dict[Hashable, States] = {}
         self.treated: dict[Hashable, Treated] = {}
@@ -82,8 +84,8 @@ class _Survey:
         if not isinstance(self._count, Integral | None):
             raise ModelError(f"bins is False, a count, or {{column: count or cuts}}, not {self._count!r}.")
         self.target = None if choices.target is None else next(iter(self._named([choices.target])), None)
-        for done, name in enumerate(sorted(table.columns, key=lambda name: name != self.target)):
-            progress.report("Looking at the columns", done / table.shape[1])
+        for done, name in enumerate(sorted(self.names, key=lambda name: name != self.target)):
+            progress.report("Looking at the columns", done / len(self.names))
             try:
                 self.treated[name] = Treated(name, *self._treat(name))
                 if name == self.target and name not in self.reals:
@@ -97,7 +99,9 @@ class _Survey:
         """Numbers have room for few discrete parents. So that none is lost to a target, codes become numbers."""
         size = math.prod(map(len, self.states.values()))
         for name in sorted(self.states, key=lambda name: -len(self.states[name])):
-            is_free = self.table[name].dtype.kind in "iuf" and name != self.target and name not in self._discrete
+            is_free = (
+                self.columns[name].cells.dtype.kind in "iuf" and name != self.target and name not in self._discrete
+            )
             if size > MOST_CONFIGURATIONS and is_free and len(self.states[name]) > 1:
                 size //= len(self.states.pop(name))
                 self.reals.append(name)
@@ -118,20 +122,26 @@ class _Survey:
         classes = positions_in(self.table[name], StateMatcher(self.states[name]))
         return np.append(self.groups[name], [-1, -1])[classes] if name in self.groups else classes
 
+    def _sampled(self, name: Hashable) -> tuple[Column, Sample]:
+        whole, sample = self.columns[name], self._sample
+        if len(whole.cells) == len(sample.weights):
+            return whole, sample
+        if not pd.isna((column := whole.taken(sample.rows)).cells).all():
+            return column, sample
+        is_counted = ~pd.isna(whole.cells) & (self._all_weights is None or self._all_weights > 0)
+        rows = np.flatnonzero(is_counted)[:USUAL_ROWS]  # its few cells were all missed
+        return whole.taken(rows), Sample(slice(None), np.ones(len(rows)), np.ones(len(rows)))
+
     def _treat(self, name: Hashable) -> tuple[str, str]:
         if (name in self._ignored) + (name in self._discrete) + (name in self._bins) > 1:
             raise ModelError(f"The column {name!r} is in more than one of ignore, discrete and bins.")
         if name in self._ignored:
             return SET_ASIDE, "as asked"
         if name not in self._discrete:
-            column, sample = self.table[name], self._sample
-            if len(column) > len(sample.weights) and (column := column.iloc[sample.rows]).isna().all():
-                column = self.table[name] if self._all_weights is None else self.table[name][self._all_weights > 0]
-                column = column.dropna().iloc[:USUAL_ROWS]  # its few cells were all missed
-                sample = Sample(slice(None), np.ones(len(column)), np.ones(len(column)))
+            column, sample = self._sampled(name)
             gaps, may_identify = partial(is_gap, table=self.table), self._choices.may_identify and name != self.target
             is_uncut, is_measured = self._count is False, name in self._bins or name in self._choices.measured
-            role = role_of(column, sample.weights, gaps, is_measured, may_identify)
+            role = role_of(column, None if self._is_unweighted else sample.weights, gaps, is_measured, may_identify)
             if role.treatment == SET_ASIDE:
                 return SET_ASIDE, role.reason
             if is_uncut and (role.numbers is not None or is_graded(column)):
@@ -139,7 +149,7 @@ class _Survey:
                 return NUMBER, ""
             if role.numbers is not None:
                 return INTERVALS, self._cut(name, role.numbers, sample)
-        self.states[name], respelt = every_state(self.table, self._all_weights, name, name in self._discrete)
+        self.states[name], respelt = every_state(self.columns, self._all_weights, name, name in self._discrete)
         changes = listing((f"{rare[:30]} as {usual[:30]}" for rare, usual in respelt.items()), 4, quote=False)
         states = listing((str(state)[:30] for state in self.states[name]), 6, quote=False)
         return STATES, f"{states}; read {changes}" if respelt else states
@@ -175,17 +185,18 @@ def discretised(table: Any, weights: Any, choices: Choices, rng: np.random.Gener
     if problems := survey.problems:
         heading = [f"There are {len(problems)} problems."] * (len(problems) > 1)
         raise EvidenceError("\n- ".join([*heading, *problems]))
-    if not (names := [name for name in kept.columns if name in survey.states]) and not survey.reals:
+    if not (names := [name for name in survey.names if name in survey.states]) and not survey.reals:
         reasons = (f"{each.column!r} ({each.detail})" for each in survey.treated.values())
         raise EvidenceError(f"Every column is set aside: {listing(reasons, quote=False)}. Use bins or discrete.")
-    reals = [name for name in kept.columns if name in survey.reals]
-    used = {*names, *reals}
-    aside = Documentation(set_aside=tuple(name for name in table.columns if name not in used))
-    data = Data(kept[names + reals], names, survey.states, weights=values, documentation=aside, reals=reals)
+    reals = [name for name in survey.names if name in survey.reals]
+    used, labels = {*names, *reals}, labels_in(table.columns)
+    aside = Documentation(set_aside=tuple(name for name in labels if name not in used))
+    source = survey.columns if len(used) == len(survey.names) else kept[names + reals]
+    data = Data(source, names, survey.states, weights=values, documentation=aside, reals=reals)
     treated = survey.treated | {name: Treated(name, SET_ASIDE, "other weights were given") for name in unused}
     if unused and (weights is None or Matcher(unused).find(weights) is not None):
         treated[unused[0]] = Treated(unused[0], WEIGHTS, f"{data.total:,.12g} in all")
     for name, gaps in zip(names + reals, data.gaps.tolist() + data.number_gaps.tolist(), strict=True):
-        treated[name] = treated[name]._replace(gaps=gaps, dtype=str(table[name].dtype) if reals else "")
+        treated[name] = treated[name]._replace(gaps=gaps, dtype=str(survey.columns[name].cells.dtype) if reals else "")
     groups = {at: survey.groups[name] for at, name in enumerate(names) if name in survey.groups}
-    return Prepared(data, tuple(treated[name] for name in table.columns), groups, survey.asked or None)
+    return Prepared(data, tuple(treated[name] for name in labels), groups, survey.asked or None)

@@ -15,8 +15,9 @@ from ...model.dates import names_a_day
 from ...results.summary import SET_ASIDE as SET_ASIDE
 from ...runtime.arrays import Floats
 from ...runtime.wording import listing
-from ...tabular.cells import distinct_cells, in_seconds, numbers_in, numbers_of
-from .data import FEW_VALUES, MOST_STATES, is_gap
+from ...tabular.cells import in_seconds, is_gap_word, numbers_in, numbers_of
+from ...tabular.numbered import Column, Columns
+from .data import FEW_VALUES, MOST_STATES, is_gap, mostly
 
 STATES, INTERVALS, NUMBER = "states", "intervals", "number"
 _FEWEST_GRADES = 5
@@ -49,7 +50,7 @@ def _is_time(cell: object) -> bool:
     )
 
 
-def counts_rows(column: pd.Series, numbers: Floats) -> bool:
+def counts_rows(column: Column, numbers: Floats) -> bool:
     """Whether numbers count the rows from 0 or 1: as the rows come, or as their labels do after any shuffle."""
     if len(numbers) < 2 or not (numbers % 1 == 0).all() or numbers.min() > len(numbers):
         return False
@@ -58,7 +59,7 @@ def counts_rows(column: pd.Series, numbers: Floats) -> bool:
     return column.index.dtype.kind in "iu" and any((numbers - column.index.to_numpy() == k).all() for k in (0, 1))
 
 
-def _identifies(column: pd.Series, numbers: Floats, values: list[Any], distinct: Floats, cells: float) -> bool:
+def _identifies(column: Column, numbers: Floats, values: list[Any], distinct: Floats, cells: float) -> bool:
     """Whether whole numbers are plainly labels. To cut a label costs little, and to drop a measurement much."""
     name = " ".join(_NAME_WORD.findall(str(column.name))).casefold()
     # A short table of counts lists each value once, so there the weights tell whether values repeat.
@@ -81,25 +82,27 @@ def _has_one_unit(texts: list[str]) -> bool:
 
 
 def role_of(
-    column: pd.Series, weights: Floats, is_gap: Callable[[object], bool], is_binned: bool = False,
+    column: Column, weights: Floats | None, is_gap: Callable[[object], bool], is_binned: bool = False,
     may_identify: bool = True,
 ) -> Role:  # fmt: skip
     """`is_binned` says that the column is a measurement, whatever it looks like.
 
     Without `may_identify`, as in an estimator, no column of numbers is set aside.
     """
-    name, is_numeric = column.name, column.dtype.kind in "iuf"
-    is_declared = isinstance(column.dtype, pd.CategoricalDtype) and not is_binned
-    if is_declared and len(column.array.categories) <= MOST_STATES and column.array.codes.max(initial=-1) >= 0:
+    name, is_numeric = column.name, column.cells.dtype.kind in "iuf"
+    is_declared = isinstance(column.cells, pd.Categorical) and not is_binned
+    if is_declared and len(column.cells.categories) <= MOST_STATES and column.cells.codes.max(initial=-1) >= 0:
         return Role(STATES)
     try:
-        codes, values = distinct_cells(column)
+        codes, values = column.distinct()
     except EvidenceError:
         return _aside(name, "lists or other collections", is_binned)
-    is_value = np.append(np.ones(len(values), bool), False)
-    if not (is_numeric or is_declared):
+    is_value, present = np.arange(len(values) + 1) < len(values), values
+    if not (is_numeric or is_declared) and any(map(is_gap_word, values)):
         is_value[:-1] = [not is_gap(cell) for cell in values]
-    present, cells = list(compress(values, is_value)), np.maximum(weights, 1) @ is_value[codes]
+        present = list(compress(values, is_value))
+    is_filled = is_value.take(codes)
+    cells = float(np.count_nonzero(is_filled) if weights is None else np.maximum(weights, 1) @ is_filled)
     if not present:
         return _aside(name, "empty", is_binned)
     if not is_numeric:  # a word typed in several ways is one value
@@ -108,9 +111,11 @@ def role_of(
     if is_declared and not (hardly_repeats and len(present) > MOST_STATES):
         return Role(STATES)
     some = present[:: len(present) // 1000 + 1]
-    if not is_numeric and sum(map(_is_time, some)) >= 0.8 * len(some):
+    if not is_numeric and mostly(_is_time, some):
         return _aside(name, TIMES, is_binned)
     numbers = np.array(values, float) if is_numeric else numbers_of(values, lambda _: f"Column {name!r}")
+    if len(present) <= FEW_VALUES / 2 and not (hardly_repeats or is_binned):
+        return Role(STATES)
     distinct = np.unique(numbers[np.isfinite(numbers)])
     strays = [values[at] for at in np.flatnonzero(is_value[:-1] & ~np.isfinite(numbers))]
     has_fractions = bool((distinct % 1).any())
@@ -143,9 +148,9 @@ def role_of(
     return Role(SET_ASIDE, "an identifier or a name" if is_scattered else f"over {MOST_STATES} different values")
 
 
-def is_graded(column: pd.Series) -> bool:
+def is_graded(column: Column) -> bool:
     """Whether numbers too few to cut, such as counts or ratings, are still enough to be modelled as a number."""
-    return column.dtype.kind in "iuf" and column.nunique() >= _FEWEST_GRADES
+    return column.cells.dtype.kind in "iuf" and len(column.distinct()[1]) >= _FEWEST_GRADES
 
 
 def _aside(name: Hashable, reason: str, is_binned: bool) -> Role:
@@ -154,13 +159,12 @@ def _aside(name: Hashable, reason: str, is_binned: bool) -> Role:
     return Role(SET_ASIDE, reason)
 
 
-def gaussian_role(table: pd.DataFrame, name: Hashable, weights: Floats | None) -> Role:
+def gaussian_role(table: Columns, name: Hashable, weights: Floats | None) -> Role:
     """A column's role where measurements are not cut. Times can then be measurements too, in seconds."""
-    column, weights = table[name], np.ones(len(table)) if weights is None else weights
-    role = role_of(column, weights, partial(is_gap, table=table), may_identify=False)
-    if role.reason == TIMES and all(isinstance(in_seconds(cell), float) for cell in distinct_cells(column)[1]):
-        return Role(INTERVALS, numbers=numbers_in(column))
-    if role.numbers is not None and weights.max() == 1 and counts_rows(column, role.numbers):
+    role = role_of(column := table[name], weights, partial(is_gap, table=table.table), may_identify=False)
+    if role.reason == TIMES and all(isinstance(in_seconds(cell), float) for cell in column.distinct()[1]):
+        return Role(INTERVALS, numbers=numbers_in(column.series()))
+    if role.numbers is not None and (weights is None or weights.max() == 1) and counts_rows(column, role.numbers):
         raise EvidenceError(
             f"The column {name!r} looks like an identifier: it counts the rows. Drop it. If it is a measurement, "
             "say so, with gaussian= in NaiveBayes or score='bge' in a search."

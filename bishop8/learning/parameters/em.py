@@ -1,6 +1,7 @@
 """The one EM loop. Whoever calls it supplies the E step, and each family of the model its own M step."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...model.checks import checked_tolerance, generator, whole_number
@@ -28,7 +29,14 @@ class EmOptions(NamedTuple):
         return cls(iterations, checked_tolerance(tolerance), whole_number(restarts, "restarts", 0))
 
     def seeded(self, seed: Any) -> "EmOptions":
-        return self._replace(seed=int(generator(seed).integers(1 << 62)))
+        return self._replace(seed=_drawn_once(seed) if type(seed) is int else _drawn(seed))
+
+
+def _drawn(seed: Any) -> int:
+    return int(generator(seed).integers(1 << 62))
+
+
+_drawn_once = lru_cache(16)(_drawn)  # making a generator takes longer than counting a short table
 
 
 class Fit(NamedTuple):

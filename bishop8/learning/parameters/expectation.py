@@ -13,12 +13,13 @@ from ...errors import EvidenceError, ImpossibleEvidenceError
 from ...inference.exact.rows.batch import Batch, Pattern, patterns_of
 from ...inference.mixed.equations import Coefficients
 from ...model.families import table
-from ...model.families.forms import IS_FOLD, POTTS
+from ...model.families.forms import IS_FOLD
 from ...model.flat.model import FlatModel
 from ...model.labels import row_name
 from ...model.moments import Moments
 from ...runtime.arrays import Floats
 from ..columns.data import Data, Rows, cell_keys
+from .counts import table_counts
 from .expected_numbers import ExpectedNumbers, Group
 from .numbers import Parameters, Statistics, key_of
 from .plain_tables import own_counts, plain_tables, plain_values
@@ -26,16 +27,7 @@ from .plain_tables import own_counts, plain_tables, plain_values
 
 def counted_rows(rows: Rows, model: FlatModel) -> Statistics:
     """Each factor's statistics, over the rows in which its own variables are all seen. A fold has none there."""
-    counts, is_present = np.zeros(len(model.values)), rows.codes >= 0
-    for factor in np.flatnonzero(~IS_FOLD[model.form]).tolist():
-        scope, shape = model.scope_of(factor), model.shape_of(factor)
-        if model.form[factor] == POTTS:
-            keys, size = np.not_equal(*rows.codes[scope]).astype(np.int64), 2
-        else:
-            keys, size = cell_keys(rows.codes, scope, shape), math.prod(shape)
-        kept = is_present[scope].all(axis=0)
-        weights = None if rows.weights is None else rows.weights[kept]
-        counts[model.table_start[factor] :][:size] += np.bincount(keys[kept], weights, size)
+    counts = table_counts(rows.codes, rows.weights, model)
     return Statistics(counts, _counted_numbers(rows, model) if model.reals else {}, 0.0, rows.total)
 
 
@@ -80,15 +72,18 @@ class Expectation:
         self._data, self._parameters, model = data, parameters, parameters.model
         # A reading that hits a point mass has no density to be scored by.
         has_masses = bool(model.reals) and data.has_gaps and Coefficients.of(model.reals).has_zero_variance
-        self._trusts_whole = not (IS_FOLD[model.form].any() or has_masses)
+        self._trusts_whole = not (has_masses or (not model.is_tabular and IS_FOLD[model.form].any()))
         self._needs_engine = data.has_gaps or not self._trusts_whole
         self.is_exact = not (data.has_gaps or parameters.has_hidden_parts)  # and so the same for every model
-        self._columns = np.flatnonzero(data.gaps < data.row_count).tolist()
         if lacking := [variable for variable in model.inputs if data.gaps[variable]]:
             raise EvidenceError(
                 f"{model.variables.names[lacking[0]]!r} is a decision, or has no conditional, so every row needs a "
                 f"value for it. {data.gaps[lacking[0]]:,} have none."
             )
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        return np.flatnonzero(self._data.gaps < self._data.row_count).tolist()
 
     @cached_property
     def seen(self) -> Statistics:
@@ -112,8 +107,9 @@ class Expectation:
 
     def __call__(self, model: FlatModel) -> Statistics:
         values, whole = plain_values(model), self._whole
-        has_whole = whole.rows > 0
-        if has_whole and (is_ruled_out := (whole.counts > 0) & (values == 0) & ~self._parameters.is_free).any():
+        has_whole, is_free = whole.rows > 0, self._parameters.is_free
+        may_rule_out = has_whole and not self._parameters.are_all_free
+        if may_rule_out and (is_ruled_out := (whole.counts > 0) & (values == 0) & ~is_free).any():
             raise _ruled_out(model, int(is_ruled_out.argmax()))
         if not self._needs_engine:
             return whole

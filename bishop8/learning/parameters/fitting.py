@@ -41,7 +41,7 @@ class Request(NamedTuple):
     is_afresh: bool = False
 
 
-def _given_states(graph: nx.Graph, names: list[Hashable], request: Request) -> dict[Hashable, States]:
+def _given_states(graph: templates.Parents, names: list[Hashable], request: Request) -> dict[Hashable, States]:
     given = {node_in(graph, name): checked_states(name, own) for name, own in (request.states or {}).items()}
     if numbers := given.keys() - set(names):
         raise ModelError(f"states is for discrete variables, and {listing(numbers)} is a number.")
@@ -59,6 +59,8 @@ def _fixed_names(source: FlatModel | None, fixed: Any) -> list[Hashable]:
     if source is None:
         if as_names(() if fixed is None else fixed, ()):
             raise ModelError("fixed= keeps a model's own conditionals, and a bare graph has none. Pass a model.")
+        return []
+    if not source.formulas and type(fixed) is tuple and not fixed:
         return []
     ties = dict.fromkeys(node.tie for node in source.reals.nodes.values() if node.tie is not None)
     factors = source.factor_labels if NO_CHILD in source.child else source.factor_names.values()
@@ -105,19 +107,23 @@ def _check_regressions(parameters: Parameters, data: Data, moments: Mapping[Hash
 
 
 def fit_model(
-    graph: nx.Graph, source: FlatModel | None, table: Any, request: Request, missing: str = "em", is_strict: bool = True
-) -> FlatModel:
-    """`source` is the model on that graph, if there is one. Unless `is_strict`, collinear parents are let through.
+    graph: nx.DiGraph | None, source: FlatModel | None, table: Any, request: Request, missing: str = "em",
+    is_strict: bool = True,
+) -> FlatModel:  # fmt: skip
+    """`source` is the model on that graph, if there is one. Without a `graph`, that of its conditionals is used.
 
-    `missing` is "em", or for a Gaussian network "drop" or "refuse".
+    `missing` is "em", or for a Gaussian network "drop" or "refuse". Unless `is_strict`, collinear parents pass.
     """
-    if source is not None:
+    nodes = [] if graph is None else list(graph.nodes.data())
+    if source is None:
+        assert graph is not None
+        parents, names, declared, notes = graph.pred, list(graph), {}, documentation_of(graph.graph, nodes)
+    else:
         source.reals.refuse_scales("fit")
-    names = list(graph) if source is None else list(source.variables.names)
-    declared = {} if source is None else dict(zip(names, source.variables.states, strict=True))
-    fixed, given, expert = _fixed_names(source, request.fixed), _given_states(graph, names, request), request.expert
-    notes = documentation_of(graph.graph, graph.nodes.data()) if source is None else source.variables.documentation
-    roles = {name: set(own) for name, own in nx.get_node_attributes(graph, "roles").items()}
+        parents, names = source.parents_by_name() if graph is None else graph.pred, list(source.variables.names)
+        declared, notes = dict(zip(names, source.variables.states, strict=True)), source.variables.documentation
+    fixed, given, expert = _fixed_names(source, request.fixed), _given_states(parents, names, request), request.expert
+    roles = {name: set(own["roles"]) for name, own in nodes if "roles" in own}
     still_empty = {name: rows for name, rows in notes.empty_rows.items() if name in fixed or name not in names}
     still_empty |= {} if expert is None else expert.variables.documentation.empty_rows  # until a case reaches them
     data = Data(
@@ -128,12 +134,12 @@ def fit_model(
     )  # fmt: skip
     if missing != "em":
         data.require_whole_numbers()
-    if source is not None and NO_CHILD in source.child:
+    if source is not None and source.conditional_count < source.factor_count:
         if request.tied or request.states or expert or request.pseudo_count is not None:
             raise ModelError("tied, states, pseudo_count and prior are for Bayesian networks, and this has potentials.")
         template = templates.potentials_template(source, data.variables)
     else:
-        tied = templates.checked_ties(graph, request.tied)
+        tied = templates.checked_ties(parents, request.tied)
         if both := [name for group in tied for name in group if name in fixed]:
             raise ModelError(f"{both[0]!r} cannot be both tied and fixed.")
         if source is not None and not tied:  # pgmpy cannot hold ties, but the posterior of its fit does
@@ -141,7 +147,7 @@ def fit_model(
             tied = templates.ties_in(source.posterior.model() if is_as_fitted else source)
             fixed += [name for group in tied if not set(group).isdisjoint(fixed) for name in group]
         plain = [name for name in _unlike(source, expert) if name not in fixed]
-        template = templates.network_template(data.variables, graph, source, tied, fixed, plain)
+        template = templates.network_template(data.variables, parents, source, tied, fixed, plain)
     parameters = Parameters(template, fixed)
     if request.is_afresh:
         parameters = Parameters(template := parameters.blank(), fixed)
@@ -149,7 +155,7 @@ def fit_model(
     start = None
     if expert is not None:
         start = plain_values(parameters.in_proportion(prior.counts, template))
-    elif source is not None and data.gaps.any() and not request.is_afresh:
+    elif source is not None and np.count_nonzero(data.gaps) and not request.is_afresh:
         start = plain_values(template) if parameters.has_potentials else templates.given_values(template, source)
     posterior = DirichletPosterior.of(parameters, data, prior, request.method, request.options, start, roles)
     if is_strict and parameters.keys and not data.has_gaps and (request.method == "ml" or not template.variables):
@@ -157,9 +163,13 @@ def fit_model(
     return posterior.fitted()
 
 
-def fit_tables(dag: nx.DiGraph, data: Data, prior: Prior, options: EmOptions | None = None) -> DirichletPosterior:
+def fit_tables(
+    dag: templates.Parents, data: Data, prior: Prior, options: EmOptions | None = None
+) -> DirichletPosterior:
     """Plain tables on a DAG that a search has found."""
     parameters = Parameters(model := templates.network_template(data.variables, dag))
-    posterior = DirichletPosterior.of(parameters, data, prior.statistics(parameters), options=options)
-    borrowed = [prior.borrowed(model.scope_of(at)) + 0 * model.parameters(at) for at in range(model.factor_count)]
-    return posterior.less_sure_by(np.concatenate(borrowed))
+    statistics = prior.statistics(parameters)
+    if (borrowed := prior.borrowed(model)) is None:
+        return DirichletPosterior.of(parameters, data, statistics, options=options)
+    statistics = statistics._replace(counts=statistics.counts + borrowed)
+    return DirichletPosterior.of(parameters, data, statistics, options=options).less_sure_by(borrowed)

@@ -26,7 +26,7 @@ from ...tabular.cells import numbers_in
 from ...tabular.columns import local_table, match_columns
 from ...tabular.frames import state_column, state_index
 from ...tabular.weights import weighted
-from ..columns.data import Data, every_state
+from ..columns.data import Data, columns_of, every_state
 from ..columns.new_cells import new_codes
 from ..columns.roles import INTERVALS, SET_ASIDE, STATES, gaussian_role
 from .expectation import counted
@@ -71,7 +71,10 @@ class NaiveBayes:
     ) -> None:
         table, weights = weighted(local_table(table), weights, [label])
         pseudo_count = positive(pseudo_count, "pseudo_count")
-        roles = {name: gaussian_role(table, name, weights)[:2] for name in table if name != label and gaussian is None}
+        columns = columns_of(table)
+        roles = {
+            name: gaussian_role(columns, name, weights)[:2] for name in table if name != label and gaussian is None
+        }
         self.set_aside = {name: reason for name, (how, reason) in roles.items() if how == SET_ASIDE}
         if gaussian is None:
             gaussian = [name for name, (how, _) in roles.items() if how == INTERVALS]
@@ -87,7 +90,7 @@ class NaiveBayes:
             reasons = (f"{name!r} ({reason})" for name, reason in self.set_aside.items())
             raise EvidenceError(f"Every feature is set aside: {listing(reasons, quote=False)}.")
         self._declared = {name for name in self.discrete if isinstance(table[name].dtype, pd.CategoricalDtype)}
-        judged = {name: every_state(table, weights, name, False)[0] for name in roles if roles[name][0] == STATES}
+        judged = {name: every_state(columns, weights, name, False)[0] for name in roles if roles[name][0] == STATES}
         advice = "If it is a measurement, name it in gaussian=."
         data = Data(
             table[[label, *self.discrete, *self.gaussian]], [label, *self.discrete], judged, advice=advice,
@@ -118,7 +121,7 @@ class NaiveBayes:
             for name, mean, variance in zip(self.gaussian, columns.mean, variances_of(columns).flat, strict=True):
                 node = GaussianNode({}, mean * ones, ones[..., None], switches=(self.label,))
                 nodes[name] = replace(node, least_variance=_VARIANCE_FLOOR * variance or 1.0)
-        model = network_template(data.variables, star).having(reals=Reals(nodes))
+        model = network_template(data.variables, star.pred).having(reals=Reals(nodes))
         found = counted(data, model)
         for name, moments in found.moments.items():
             if (is_unseen := (moments.count == 0) & (found.counts[: len(ones)] > 0)).any():

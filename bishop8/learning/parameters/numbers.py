@@ -77,11 +77,13 @@ class Parameters:
     number_step: Callable[[Stack, Moments], GaussianNode] | None = None  # one with a prior
 
     def __init__(self, model: FlatModel, fixed: Iterable[Hashable] = (), keeps_unreached: bool = False) -> None:
-        self.model, self._keeps_unreached, self.sizes = model, keeps_unreached, np.diff(model.tables.bounds)
-        self.factors = np.unique(model.tables.of_factor, return_index=True)[1]  # one for each table
+        self.model, self._keeps_unreached, bounds = model, keeps_unreached, model.tables.bounds
+        self.sizes, self.factors = bounds[1:] - bounds[:-1], np.zeros(len(bounds) - 1, np.int64)
+        self.factors[model.tables.of_factor[::-1]] = np.arange(model.factor_count - 1, -1, -1)  # each table's first
         child, nodes, self.fixed = model.child[self.factors], model.reals.nodes, tuple(fixed)
         self.keys = {key_of(name, node): name for name, node in nodes.items()}  # one node for each that is free
-        is_free = ~((child == NO_CHILD) & IS_FOLD[model.tables.form])  # a parity check has no numbers
+        is_conditional = child != NO_CHILD
+        is_free = is_conditional | ~IS_FOLD[model.tables.form]  # a parity check has no numbers
         for name in self.fixed:
             if name in nodes or name in self.keys:
                 self.keys.pop(key_of(name, nodes[name]) if name in nodes else name, None)
@@ -92,16 +94,18 @@ class Parameters:
                     else model.factor_position(name)
                 )
                 is_free[model.tables.of_factor[own]] = False
-        widths = np.where(child == NO_CHILD, self.sizes, np.append(model.variables.cardinalities, 0)[child])
+        widths = self.sizes.copy()
+        widths[is_conditional] = model.variables.cardinalities[child[is_conditional]]
         self.widths = widths.repeat(self.sizes // widths)
         self.is_free: Flags = is_free.repeat(self.sizes)
-        self.is_conditional: Flags = (child != NO_CHILD).repeat(self.sizes)
+        self.is_conditional: Flags = is_conditional.repeat(self.sizes)
         self.structured = [factor for factor in self.factors[is_free].tolist() if factor in model.structures]
         for factor in self.structured:
             self.is_free[self.run(factor)] = model.structures[factor].learnable(*self._scope(factor))
-        self.has_potentials = NO_CHILD in child
+        self.has_potentials = model.conditional_count < model.factor_count
         if self.has_potentials:  # their zeros are constraints
             self.is_free &= plain_values(model) > 0
+        self.are_all_free = np.count_nonzero(self.is_free) == len(self.is_free)
         # Where a fold is learnt, even a complete row has something hidden: each cause's contribution.
         self.has_hidden_parts = any(model.kind(factor).is_fold for factor in self.structured)
 

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ...errors import ModelError
 from ...inference.exact.queries import Queries
 from ...model.checks import positive
+from ...model.families.forms import IS_FOLD
 from ...model.flat.building import Factors, build
 from ...model.flat.decisions import FlatDecisions
 from ...model.flat.model import FlatModel
 from ...model.table_algebra import aligned
 from ...model.variables import Variables
-from ...runtime.arrays import Floats, Integers
+from ...runtime.arrays import Floats, Integers, filled
 from .numbers import Parameters, Statistics
 from .plain_tables import plain_values, with_plain_values
 
@@ -40,12 +42,15 @@ class Prior:
         self.pseudo_count = None if pseudo_count is None else positive(pseudo_count, "pseudo_count")
         self.network, self._plan = network, None if network is None else Queries(_deciding_at_random(network))
 
+    def _evenly(self, cells: Any, child_states: int = 1) -> Any:
+        """The count in each of so many cells, without a network."""
+        return self.sample_size / cells if self.pseudo_count is None else self.pseudo_count * child_states
+
     def of_cells(self, variables: Sequence[int], keys: Integers, child_states: int = 1) -> Floats:
         """`child_states` is how many cells of the family each of these stands for."""
-        if self.pseudo_count is not None:
-            return np.full(len(keys), self.pseudo_count * child_states)
         if self._plan is None or not variables:
-            return np.full(len(keys), self.sample_size / math.prod(self._known.cardinalities[list(variables)].tolist()))
+            cells = math.prod(self._known.cardinalities[list(variables)].tolist())
+            return np.full(len(keys), self._evenly(cells, child_states))
         return self.sample_size * self._plan.joint(self._known.named(variables)).ravel()[keys]
 
     def of_family(self, scope: Sequence[int]) -> Floats:
@@ -60,9 +65,9 @@ class Prior:
                 counts += 1e-100 * aligned(np.exp(network.log_table(factor)), own, wanted).ravel()
         return counts
 
-    def borrowed(self, scope: Sequence[int]) -> Floats | float:
-        """The part of `of_family` that was taken from the rows themselves, and so makes nothing surer."""
-        return 0.0
+    def borrowed(self, model: FlatModel) -> Floats | None:
+        """Any further counts for a network of plain tables. They come from the rows, and so make nothing surer."""
+        return None
 
     def _of_fold(self, model: FlatModel, factor: int) -> Floats:
         """The counts of a noisy-OR or noisy-MAX: a row for the leak, and one for each state of each parent."""
@@ -77,14 +82,18 @@ class Prior:
 
     def statistics(self, parameters: Parameters) -> Statistics:
         """For all of a model's free numbers. Factors that share a table share the mean of their priors."""
-        model, counts = parameters.model, np.zeros(len(parameters.model.values))
+        model, sizes = parameters.model, parameters.sizes
         if parameters.has_potentials:  # so many cases, spread evenly over all that the model allows
             even = with_plain_values(model, 1.0 * (plain_values(model) > 0), parameters.is_free)
             return Statistics(self.sample_size * parameters.potentials.expected(even)[1], rows=self.sample_size)
-        for factor in np.flatnonzero(parameters.is_free[model.table_start]).tolist():
-            is_fold = model.kind(factor).is_fold
-            counts[parameters.run(factor)] += (
-                self._of_fold(model, factor) if is_fold else self.of_family(model.scope_of(factor))
-            )
-        counts *= parameters.is_free / np.bincount(model.tables.of_factor).repeat(parameters.sizes)
+        counts = filled(len(sizes), self._evenly(sizes), float).repeat(sizes)
+        if self.network is not None or not model.is_tabular:
+            is_uneven = parameters.is_free[model.table_start] & (IS_FOLD[model.form] | (self.network is not None))
+            sharers = np.bincount(model.tables.of_factor)
+            counts[np.isin(np.arange(len(sizes)), model.tables.of_factor[is_uneven]).repeat(sizes)] = 0
+            for factor in np.flatnonzero(is_uneven).tolist():
+                is_fold = model.kind(factor).is_fold
+                own = self._of_fold(model, factor) if is_fold else self.of_family(model.scope_of(factor))
+                counts[parameters.run(factor)] += own * (1 / sharers[model.tables.of_factor[factor]])
+        counts *= parameters.is_free
         return Statistics(counts, rows=self.sample_size * bool(parameters.keys))

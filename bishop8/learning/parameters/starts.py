@@ -76,9 +76,8 @@ def fit_cases(
         parameters.number_step = own.maximised
         numbers = None if expect.is_exact else NumberStarts(data, parameters, own.columns)
     if expect.is_exact:
-        found = expect(
-            parameters.in_proportion(1.0 * parameters.is_free, model)
-        )  # which rules out no row that it need not
+        # Even tables rule out no row that they need not.
+        found = expect(model if parameters.are_all_free else parameters.in_proportion(1.0 * parameters.is_free, model))
         return Fit(parameters.maximised(model, found, prior)[0], found), expect
     is_zero = np.zeros(len(model.values), bool) if is_zero is None else is_zero & parameters.is_free
     starts = _starts(data, parameters, expect, prior, is_zero, options, given, numbers)

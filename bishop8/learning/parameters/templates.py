@@ -1,7 +1,8 @@
 """The model that a fit starts from: the graph's factors on the table's variables, with their families and ties."""
 
 import math
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from itertools import accumulate, chain, count
 from typing import Any
 
 import networkx as nx
@@ -19,11 +20,12 @@ from ...model.flat.reals import NO_REALS, Reals
 from ...model.table_algebra import aligned
 from ...model.variables import Variables
 from ...runtime import memory
-from ...runtime.arrays import Floats
+from ...runtime.arrays import Floats, filled
 from ...runtime.wording import listing
 from .plain_tables import plain_values
 
 Groups = Sequence[Sequence[Hashable]]
+Parents = Mapping[Hashable, Iterable[Hashable]]  # of each node of a DAG, in order
 
 # The attributes by which a DAG of states and numbers tells them apart: (mean, deviation), and the states.
 MEASUREMENT, STATES = "measurement", "measured_states"
@@ -31,7 +33,7 @@ MEASUREMENT, STATES = "measurement", "measured_states"
 _MOST_PARENTS = 60
 
 
-def checked_ties(dag: nx.DiGraph, tied: Iterable[Any]) -> Groups:
+def checked_ties(dag: Parents, tied: Iterable[Any]) -> Groups:
     groups = [nodes_in(dag, group) for group in tied] if isinstance(tied, Iterable) else [[]]
     members = [name for group in groups for name in group]
     if any(len(group) < 2 for group in groups) or len(set(members)) < len(members):
@@ -89,20 +91,21 @@ def _check_room(known: Variables, scopes: Sequence[list[int]]) -> None:
         raise TooLargeError(
             f"{known.names[widest[-1]]!r} has {len(widest) - 1:,} parents; the limit is {_MOST_PARENTS}."
         )
-    if sizes := [math.prod(map(float, known.cardinalities[scope].tolist())) for scope in scopes]:
+    lengths = known.cardinalities.astype(float).tolist()
+    if sizes := [math.prod(map(lengths.__getitem__, scope)) for scope in scopes]:
         *parents, child = known.named(scopes[sizes.index(max(sizes))])
         memory.require(64 * sum(sizes), f"{child!r} has the largest table, with {len(parents)} parents. The tables")
 
 
 def network_template(
-    known: Variables, dag: nx.DiGraph, source: FlatModel | None = None, tied: Groups = (),
+    known: Variables, dag: Parents, source: FlatModel | None = None, tied: Groups = (),
     fixed: Collection[Hashable] = (), plain: Collection[Hashable] = (),
 ) -> FlatModel:  # fmt: skip
     """Uniform tables on a DAG. The `source`'s families stay, except for those named `plain`; and its `fixed` tables."""
     own = {} if source is None else factors_by_name(source)
     leader = {name: group[0] for group in tied for name in group}
     children = [name for name in known.names if source is None or name in own]
-    scopes = {name: [*map(known.position, dag.pred[name]), known.index[name]] for name in children}
+    scopes = {name: [*map(known.position, dag[name]), known.index[name]] for name in children}
     families = {}
     for name, factor in own.items():
         if source is not None and factor in source.structures and name not in plain and _is_on(source, factor, known):
@@ -113,24 +116,29 @@ def network_template(
         looks = {(type(families.get(name)), *(tuple(known.states[v]) for v in scopes.get(name, ()))) for name in group}
         if len(looks) > 1:
             raise _cannot_share(group)
-    tables, forms, places = list[Floats](), list[int](), dict[Hashable, int]()
-    for name in (name for name in children if leader.get(name, name) == name):
-        shape, places[name] = known.cardinalities[scopes[name]].tolist(), len(tables)
-        table, form = np.full(() if name in families else shape, 1 / shape[-1]), TABLE
+    leaders, lengths = [name for name in children if leader.get(name, name) == name], known.cardinalities.tolist()
+    places, given, forms = dict(zip(leaders, count())), dict[int, Floats](), filled(len(leaders), TABLE)
+    for at, name in enumerate(leaders) if families or fixed else ():
         if source is not None and name in families:
-            table, form = source.parameters(own[name]), source.form[own[name]]
+            given[at], forms[at] = source.parameters(own[name]), source.form[own[name]]
         elif source is not None and name in fixed:
-            table = table_in(source, own[name], known, scopes[name])
+            given[at] = table = table_in(source, own[name], known, scopes[name])
             if np.abs(table.sum(axis=-1) - 1).max() > 1e-5 or table.size != np.prod(source.shape_of(own[name])):
                 raise ModelError(f"{name!r} is fixed, so it and its parents must keep their states.")
-        tables.append(table)
-        forms.append(form)
-    factors = Factors.listed([()] * len(tables), tables, forms)._replace(
-        arity=np.array([len(scope) for scope in scopes.values()], np.int64),
-        scope=np.array([variable for scope in scopes.values() for variable in scope], np.int64),
-        child=np.array([scope[-1] for scope in scopes.values()], np.int64),
-        table=np.array([places[leader.get(name, name)] for name in children], np.int64),
-    )
+    sizes = [
+        given[at].size if at in given else math.prod(map(lengths.__getitem__, scopes[name]))
+        for at, name in enumerate(leaders)
+    ]
+    arity, child, table_of, size, scope = (
+        np.array(each, np.int64) for each in (
+            list(map(len, scopes.values())), [scope[-1] for scope in scopes.values()],
+            [places[leader.get(name, name)] for name in children], sizes, list(chain(*scopes.values())),
+        )
+    )  # fmt: skip
+    values, starts = np.array([1 / lengths[scopes[name][-1]] for name in leaders]).repeat(size), [0, *accumulate(sizes)]
+    for at, table in given.items():
+        values[starts[at] : starts[at + 1]] = table.ravel()
+    factors = Factors(arity, scope, child, table_of, values, size, forms)
     structures = {at: families[leader.get(name, name)] for at, name in enumerate(children) if name in families}
     if source is None:
         return build(known, factors)
@@ -212,5 +220,5 @@ def mixed_template(dag: nx.DiGraph) -> FlatModel:
         bias, noise = np.full(shape, mean), np.full((*shape, 1), deviation)
         nodes[name] = GaussianNode(weights, bias, noise, switches=switches, least_variance=1e-9 * deviation**2)
     known = Variables(list(states), list(states.values()), documentation=documentation_of(dag.graph, dag.nodes.data()))
-    factors = Factors.of(network_template(known, dag)) if states else Factors.listed([], [])
+    factors = Factors.of(network_template(known, dag.pred)) if states else Factors.listed([], [])
     return build(known, factors, reals=NO_REALS.having(nodes))

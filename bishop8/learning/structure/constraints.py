@@ -73,10 +73,13 @@ class Constraints:
     ) -> None:  # fmt: skip
         self.log_weights = log_edge_weights(known, 1 / max(len(known) - 1, 1) if edge_prior is None else edge_prior)
         self.required, banned = _matrix(known, required), _matrix(known, forbidden)
-        self.allowed = ~banned & ~np.eye(len(known), dtype=bool)
+        self.allowed = ~banned
+        self.allowed.flat[:: len(known) + 1] = False
         self.max_parents = min(
             len(known) - 1, len(known) if max_parents is None else whole_number(max_parents, "max_parents", 0)
         )
+        if not np.count_nonzero(self.required):
+            return
         if len(clashes := np.argwhere(self.required & banned)):
             raise ModelError(f"The edge {tuple(known.named(clashes[0]))} is both required and forbidden.")
         topological_order(

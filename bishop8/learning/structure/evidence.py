@@ -302,8 +302,9 @@ class SetTerms(Terms):
         self._sample_size = positive(sample_size, "equivalent_sample_size")
         super().__init__(len(self._known), _sum_over_cells(np.array([self._sample_size]), np.array([data.rows.total])))
         # Variables with as many states have the same prior in each cell, so they share their logarithms.
-        self._lengths, kinds = np.unique(self._known.cardinalities, return_inverse=True)
-        self._kinds = kinds.repeat(self._known.cardinalities)
+        lengths = self._known.cardinalities
+        self._lengths = np.array(sorted(set(lengths.tolist())), np.int64)
+        self._kinds = self._lengths.searchsorted(lengths).repeat(lengths)
         self._state_count = int(self._known.state_start[-1])
         self._at_hand: WeakValueDictionary[tuple[int, ...], Floats] = WeakValueDictionary()  # what `extended` keeps
         self._kept = len(self._lengths), min(data.rows.codes.shape[1] + 1, _TERMS_PER_PRIOR // len(self._lengths)) + 1

@@ -8,6 +8,7 @@ wants, and each function here returns NaN. The caller leaves the row in `given`,
 """
 
 import math
+from functools import lru_cache
 from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,6 +25,11 @@ _BYTES_KEPT, _MOST_ROWS_PER_VARIABLE = 1 << 26, 256
 _HAND, IS_GIVEN, ROWS_FOUND = range(3)
 
 Edges: TypeAlias = Annotated[Flags, Array(np.bool_, 2)]
+
+
+@lru_cache(8)
+def _marks(count: int) -> Integers:
+    return np.random.PCG64(0).random_raw(count).view(np.int64)
 
 
 class Memo(NamedTuple):
@@ -50,7 +56,7 @@ class Memo(NamedTuple):
         return cls(
             np.empty((slots, count)), np.zeros(slots, np.int64), np.zeros(slots, np.int64),
             np.zeros(1 << slots.bit_length(), np.int64), np.zeros(slots, np.int64),
-            np.random.PCG64(0).random_raw(count).view(np.int64), np.zeros(3, np.int64), np.zeros(count + 1, np.int64),
+            _marks(count).copy(), np.zeros(3, np.int64), np.zeros(count + 1, np.int64),
             np.empty(count), np.empty((2, count + 1), np.int64), np.empty(count), terms.short(), terms.scatter(),
         )  # fmt: skip
 

@@ -20,32 +20,33 @@ from ...runtime.arrays import Floats
 from ...runtime.wording import listing
 from ...tabular.cells import numbers_in
 from ...tabular.columns import is_dask, local_table
+from ...tabular.numbered import Column, Columns, labels_in
 from ...tabular.weights import all_weights
-from ..columns.data import drops_gaps, parts_of
+from ..columns.data import columns_of, drops_gaps, parts_of
 from ..columns.roles import INTERVALS, STATES, gaussian_role
 from . import search
 from .evidence import Terms
 from .wishart import Scatter, find_extensions, residual_scales
 
 
-def _is_gaussian(table: pd.DataFrame, weights: Floats | None) -> bool:
+def _is_gaussian(part: pd.DataFrame, weights: Floats | None) -> bool:
     """Whether all columns are measurements. Beside one, a few values with fractions, such as doses, pass as another."""
-    has_measurement = False
-    for name, column in table.items():
+    has_measurement, table = False, columns_of(part)
+    for name in labels_in(part.columns):
         if (how := gaussian_role(table, name, weights).treatment) == INTERVALS:
             has_measurement = True
-        elif how != STATES or isinstance(column.dtype, pd.CategoricalDtype) or not _has_fractions(column):
+        elif how != STATES or isinstance(table[name].cells, pd.Categorical) or not _has_fractions(table[name]):
             return False
     return has_measurement
 
 
 def measurements_in(table: pd.DataFrame, weights: Floats | None) -> list[Hashable]:
     part, own = next(parts_of(table, weights))
-    return [name for name in part if gaussian_role(part, name, own).treatment == INTERVALS]
+    return [name for name in part if gaussian_role(Columns(part, False), name, own).treatment == INTERVALS]
 
 
-def _has_fractions(column: pd.Series) -> bool:
-    return all(map(is_number, column.dropna().unique())) and bool((numbers_in(column) % 1 > 0).any())
+def _has_fractions(column: Column) -> bool:
+    return all(map(is_number, column.distinct()[1])) and bool((numbers_in(column.series()) % 1 > 0).any())
 
 
 def gaussian_terms(table: Any, score: Any, sample_size: float, missing: str, weights: Any) -> "GaussianTerms | None":

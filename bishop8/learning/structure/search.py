@@ -268,7 +268,7 @@ def search(
     """The best edges found, as [parent, child]. `restarts` counts the kicks."""
     count, edges, most = terms.count, constraints.required if start is None else start, int(constraints.max_parents)
     order = np.arange(count)
-    if edges.any():
+    if np.count_nonzero(edges):
         order[:] = topological_order({node: row.nonzero()[0].tolist() for node, row in enumerate(edges)})
     kicks = min(_KICKS_PER_VARIABLE * count, _KICKS_TIMES_WIDTH // count) if restarts is None else restarts
     patience = min(_PATIENCE_TIMES_PAIRS // count**2, MOST_STEPS) if terms.scatter().rows else 0
@@ -282,10 +282,11 @@ def search(
         )  # fmt: skip
         return _completed(terms, edges, costs, constraints.required, most, run)
 
-    graphs = [attempt(_GROWING)]
-    if patience and restarts is None and graphs[0].edges.sum() > _DENSE * count:
-        graphs += [attempt(_CLIMBING) for _ in range(min(_ATTEMPTS_TIMES_PAIRS // count**2, _MOST_ATTEMPTS))]
-    return max(graphs, key=lambda graph: graph.scores.sum().round(4)).edges
+    first = attempt(_GROWING)
+    if not (patience and restarts is None and first.edges.sum() > _DENSE * count):
+        return first.edges
+    others = [attempt(_CLIMBING) for _ in range(min(_ATTEMPTS_TIMES_PAIRS // count**2, _MOST_ATTEMPTS))]
+    return max([first, *others], key=lambda graph: graph.scores.sum().round(4)).edges
 
 
 def evidence(terms: Terms, edges: Flags) -> float:

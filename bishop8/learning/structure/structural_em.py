@@ -5,10 +5,10 @@ All graphs of a round are judged on the same rows, and no row is dropped.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
+from itertools import compress
 
-import networkx as nx
 import numpy as np
 from scipy.special import softmax
 
@@ -47,11 +47,15 @@ class TooWideError(TooLargeError):
     """A graph on which summing out each row's gaps would take too long."""
 
 
-def dag_for(known: Variables, edges: Flags) -> nx.DiGraph:
-    dag = nx.DiGraph()
-    dag.add_nodes_from((name, {}) for name in known.names)
-    dag.add_edges_from(map(known.named, np.argwhere(edges)))
-    return dag
+def dag_for(known: Variables, edges: Flags) -> dict[Hashable, list[Hashable]]:
+    """Each variable's parents."""
+    return {name: list(compress(known.names, own)) for name, own in zip(known.names, edges.T.tolist(), strict=True)}
+
+
+def links_in(known: Variables, edges: Flags) -> list[tuple[Hashable, Hashable]]:
+    """As (parent, child), in order of the parents."""
+    parents, children = (known.named(each.tolist()) for each in edges.nonzero())
+    return list(zip(parents, children, strict=True))
 
 
 def tables_for(known: Variables, edges: Flags) -> FlatModel:
@@ -152,6 +156,6 @@ def best_edges(
     data: Data, constraints: Constraints, sample_size: float, restarts: int | None, rng: np.random.Generator
 ) -> tuple[Flags, SetTerms]:
     """The search that suits the data: plain, or with gaps structural EM."""
-    if data.gaps.any():
+    if data.has_gaps:
         return structural_em(data, constraints, sample_size, restarts, rng)
     return search(terms := SetTerms(data, sample_size), constraints, restarts, rng), terms

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import EvidenceError, ModelError
-from ...graphs.directed import reversible_edges
+from ...graphs.directed import reversible_among
 from ...graphs.given import check_node_names, checked_edge
 from ...model.flat.model import FlatModel
 from ...results.summary import SET_ASIDE, WEIGHTS, Summary, Treated
@@ -20,7 +20,7 @@ from ..parameters.fitting import fit_tables
 from . import posterior, search
 from .constraints import Constraints, sample_sizes
 from .evidence import SetTerms
-from .structural_em import TooWideError, best_edges, check_width, dag_for, tables_for
+from .structural_em import TooWideError, best_edges, check_width, dag_for, links_in, tables_for
 
 
 class Search(NamedTuple):
@@ -93,13 +93,14 @@ def learned_network(prepared: Prepared, given: Search, rng: np.random.Generator)
         edges = _best_found(judged, groups, constraints, search_size, rng)
     dag, options = dag_for(known, edges), EmOptions(tolerance=1e-5, restarts=0)
     prior = PooledPrior(data, groups, sample_size)
-    fitted, reversible = fit_tables(dag, data, prior, options), set(reversible_edges(dag))
-    by_edge: dict[Any, dict[str, Any]] = {edge: {"reversible": edge in reversible} for edge in dag.edges}
+    fitted, links = fit_tables(dag, data, prior, options), links_in(known, edges)
+    reversible = set(reversible_among(dag, links))
+    by_edge: dict[Any, dict[str, Any]] = {edge: {"reversible": edge in reversible} for edge in links}
     if chances is not None:
         for parent, child in np.argwhere(edges):
             by_edge[known.names[parent], known.names[child]]["probability"] = float(chances[parent, child])
 
-    search_name = "structural EM" if judged.gaps.any() else "local search"
+    search_name = "structural EM" if judged.has_gaps else "local search"
     how = "The most probable DAG" if given.exact else f"The best DAG found by {search_name}"
     used = f"{data.row_count:,} row{'s' * (data.row_count != 1)}"
     if judged.row_count < data.row_count:

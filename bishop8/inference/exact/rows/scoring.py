@@ -15,8 +15,9 @@ from ....results.quantiles import Reader, reader_of
 from ....runtime import memory, progress
 from ....runtime.arrays import Flags, Floats, Integers, filled
 from ....runtime.wording import listing
-from ....tabular.cells import Encoder, as_list
+from ....tabular.cells import Encoder
 from ....tabular.frames import own_index, state_frame
+from ....tabular.numbered import as_list
 from ....tabular.repeats import repeated_rows
 from .batch import MANY_ROWS, Batch, Pattern, patterns_of
 
