@@ -1,14 +1,15 @@
 """pgmpy's linear-Gaussian networks, in and out."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import networkx as nx
+import numpy as np
 from pgmpy.factors.continuous import LinearGaussianCPD
 
 from ..errors import ModelError
 from ..model.acyclic import topological_order
 from ..model.documentation import documentation_of
-from ..model.families.linear_gaussian import GaussianNode
 from ..model.flat.building import Factors, build
 from ..model.flat.model import FlatModel
 from ..model.flat.reals import Reals
@@ -16,25 +17,34 @@ from ..model.variables import Variables
 from ..model.vectors import finite
 from ..runtime.wording import listing
 
+_PLAIN = frozenset([int, float, np.float64])
+
+
+def _listed(values: Any, what: str, name: Hashable) -> list[float]:
+    """Finite numbers. The usual ones are known for that at a glance."""
+    own = values.tolist() if type(values) is np.ndarray and values.ndim == 1 else [values]
+    is_plain = _PLAIN.issuperset(map(type, own)) and abs(sum(own)) < 1e300
+    return own if is_plain else finite(values, f"The {what} of {name!r}").ravel().tolist()
+
 
 def import_gaussian(model: Any) -> FlatModel:
-    nodes, cpds, parents = {}, {cpd.variable: cpd for cpd in model.cpds}, model.pred
+    parents, numbers, cpds = {}, list[float](), {cpd.variable: cpd for cpd in model.cpds}
+    given = model._pred  # `pred` would wrap each node's in a slow view
     for name in topological_order(dict(model.adjacency())):
-        if name not in cpds:
+        if (cpd := cpds.get(name)) is None:
             raise ModelError(f"There is no CPD for {name!r}.")
-        cpd, own = cpds[name], list(parents[name])
-        beta = finite(cpd.beta, f"The weights of {name!r}").reshape(-1, 1, 1)
-        deviation = finite(cpd.std, f"The deviation of {name!r}")
-        if set(cpd.evidence) != set(own) or len(beta) != len(own) + 1:
+        beta, deviation, own = _listed(cpd.beta, "weights", name), _listed(cpd.std, "deviation", name), given[name]
+        parents[name] = evidence = cpd.evidence
+        if own.keys() != set(evidence) or not len(beta) - 1 == len(own) == len(evidence):
             raise ModelError(
-                f"The CPD of {name!r} has {len(beta)} coefficients for ({listing(cpd.evidence)}), but needs an "
+                f"The CPD of {name!r} has {len(beta)} coefficients for ({listing(evidence)}), but needs an "
                 f"intercept and one for each of its parents ({listing(own)})."
             )
-        if deviation.size != 1 or deviation.item() < 0:
+        if len(deviation) != 1 or deviation[0] < 0:
             raise ModelError(f"The deviation of {name!r} must be one number, zero or more.")
-        nodes[name] = GaussianNode(dict(zip(cpd.evidence, beta[1:], strict=True)), beta[0, 0], deviation.reshape(1, 1))
+        numbers += deviation + beta
     known = Variables([], [], documentation=documentation_of(model.graph, model.nodes.data()))
-    return build(known, Factors.listed([], []), reals=Reals(nodes))
+    return build(known, Factors.listed([], []), reals=Reals.of_scalars(parents, numbers))
 
 
 def fill_gaussian(network: Any, reals: Reals) -> None:

@@ -58,6 +58,8 @@ def sum_product(
     if len(sizes) == 0:
         return GaussianMarginals(network, sizes, values, 0.0)
 
+    if count >= len(sizes):  # a forest has fewer links
+        raise _loop_in(network) if shows_loop else LoopError()
     nodes, links = np.empty(len(sizes), kernels.NODE), np.empty(count + 1, kernels.LINK)  # a spare link stands for none
     beliefs, (beliefs_end, end) = len(values) + len(packed.numbers), kernels.place(packed, nodes, links)
     order, largest = np.empty(len(sizes), np.int64), int(sizes.max())

@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 
 from ...errors import EvidenceError, TooLargeError
+from ...model.flat.packing import Packed
 from ...model.flat.reals import Reals, labels_of
 from ...model.roots import triangular
 from ...model.variables import as_names
-from ..mixed.measured import Case
+from ..exact.plan.planning import kept_trees
+from ..mixed.blocks import Gaps
+from ..mixed.equations import Coefficients
+from ..mixed.kernels import Cases
 from ..mixed.queries import MixedQueries
 from .joint import MOST_DIMENSIONS, Gaussian
 from .marginals import GaussianMarginals, GaussianMode
 from .messages import LoopError, NoNoiseError, sum_product
 
 _FEW_STEPS = 1e9  # of elimination, which take about a tenth of a second
+_BYTES_PER_PROGRAM, _BYTES_PER_ENTRY, _MOST_BYTES_KEPT = 20_000, 400, 16_000_000
 
 
 def nodes_named(network: Reals, names: Any) -> list[Hashable]:
@@ -43,30 +48,46 @@ def _by_the_joint(network: Reals, evidence: Any) -> GaussianMarginals:
     return GaussianMarginals(network, network.packed().sizes, np.concatenate(normals, axis=None), given.log_z)
 
 
+def _coefficients(packed: Packed) -> Coefficients:
+    """A packed scalar has its deviation, bias and weights. Its equation has the weights, bias and variance."""
+    starts, numbers = packed.noise, np.concatenate([packed.numbers, [0, 0]])
+    ends = np.append(starts[1:], len(packed.numbers))
+    numbers[ends], numbers[ends + 1] = numbers[starts + 1], (variances := numbers[starts] ** 2)
+    return Coefficients(starts, numbers[2:], np.count_nonzero(variances) < len(variances))
+
+
 def _by_elimination(queries: MixedQueries, evidence: Any) -> GaussianMarginals | None:
     """For scalars that all have noise. The mixed engine eliminates them sparsely, but gives no covariance.
 
     Where that links most of them, the dense joint is quicker, and fits limits that elimination would pass.
     """
-    network, equations = queries.model.reals, queries.equations
-    if len(equations) > len(network) or (given := equations.coefficients).has_zero_variance:
+    network = queries.model.reals
+    count = len((packed := network.packed()).sizes)
+    if packed.start[-1] > count or (given := _coefficients(packed)).has_zero_variance:
         return None
-    case, has_joint = Case(equations, evidence), len(equations) <= MOST_DIMENSIONS
-    try:
-        program = queries.program(case.gaps, range(len(equations)))
-    except TooLargeError:
-        if has_joint:
-            return None
-        raise
-    if has_joint and program.work > _FEW_STEPS + 2 * len(equations) ** 3:
+    values, has_joint = network.values(evidence, packed), count <= MOST_DIMENSIONS
+    cases = Cases(np.zeros((0, 1), np.int32), values[:, None])
+    # All that a program depends on. It thus serves a pgmpy model too, which is read anew at each call.
+    shape = packed.links.tobytes(), np.isnan(values).tobytes(), queries.limits
+    if (program := kept_trees.get(shape)) is None:
+        try:
+            program = queries.program(Gaps.of(*cases), range(count))
+        except TooLargeError:
+            if has_joint:
+                return None
+            raise
+        weight = _BYTES_PER_PROGRAM + _BYTES_PER_ENTRY * (len(packed.numbers) + len(program.layout.members))
+        if weight < _MOST_BYTES_KEPT and queries.limits[0] is None:
+            kept_trees.keep(shape, program, weight)
+    if has_joint and program.work > _FEW_STEPS + 2 * count**3:
         return None
-    if (log_z := float(program.weigh(given, case.cases)[0].sum())) == -np.inf:
+    if (log_z := float(program.weigh(given, cases)[0].sum())) == -np.inf:
         return None
-    normals, hidden = np.zeros((len(equations), 2)), np.fromiter(program.answers, np.int64)
-    normals[:, 1] = case.values
-    means, deviations = program.describe(given, case.cases, np.ones((program.size, 1)))
+    normals, hidden = np.zeros((count, 2)), np.fromiter(program.answers, np.int64)
+    normals[:, 1] = values
+    means, deviations = program.describe(given, cases, np.ones((program.size, 1)))
     normals[hidden, 0], normals[hidden, 1] = deviations[:, 0], means[:, 0]
-    return GaussianMarginals(network, network.packed().sizes, normals.ravel(), log_z)
+    return GaussianMarginals(network, packed.sizes, normals.ravel(), log_z)
 
 
 def infer(queries: MixedQueries, evidence: Any, targets: Any = None, trace: bool | int = False) -> GaussianMarginals:
@@ -88,7 +109,7 @@ def infer(queries: MixedQueries, evidence: Any, targets: Any = None, trace: bool
                 "An observed node has no noise of its own, so messages cannot be passed, and the network is too large "
                 "for its dense joint. Give such nodes a variance; a tiny one will do."
             ) from None
-    return replace(found, asked=asked)
+    return found if asked is None else replace(found, asked=asked)
 
 
 def mode(queries: MixedQueries, posterior: GaussianMarginals, evidence: Any) -> GaussianMode:

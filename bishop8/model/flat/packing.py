@@ -2,7 +2,7 @@
 
 import threading
 from array import array
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -29,6 +29,20 @@ class Packer:
         self.index: dict[Hashable, int] = {}
         self._numbers, self._nodes, self._links = array("d"), array("q"), array("q")
 
+    @classmethod
+    def of_scalars(cls, parents: Mapping[Hashable, Sequence[Hashable]], numbers: list[float]) -> "Packer":
+        """`numbers` has, for each node in turn, its deviation, its bias and its weights."""
+        packer, nodes, links, at = cls(), list[int](), list[int](), 0
+        packer.index = index = dict(zip(parents, range(len(parents)), strict=True))
+        for child, own in enumerate(parents.values()):
+            nodes += 1, at
+            at += 2
+            for parent in own:
+                links += index[parent], child, at
+                at += 1
+        packer._numbers, packer._nodes, packer._links = array("d", numbers), array("q", nodes), array("q", links)
+        return packer
+
     def copy(self) -> "Packer":
         other = Packer()
         with _LOCK:
@@ -38,6 +52,8 @@ class Packer:
 
     def catch_up(self, nodes: Mapping[Hashable, GaussianNode]) -> "Packer":
         """Add the nodes that are new since the last call."""
+        if len(nodes) == len(self.index):
+            return self
         with _LOCK:
             for name in list(islice(reversed(nodes.keys()), len(nodes) - len(self.index)))[::-1]:  # type: ignore[call-overload]
                 node = nodes[name]

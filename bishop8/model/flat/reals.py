@@ -1,6 +1,6 @@
 """`Reals`: the part of a model that is numbers. Each has a linear-Gaussian conditional, or an open formula."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -52,6 +52,19 @@ class Reals:
         self.is_switched = any(map(_is_switched, self.nodes.values()))
         self.scales = {name: own for name, node in self.nodes.items() if (own := getattr(node, "scale", None))}
         self._packer = Packer()
+
+    @staticmethod
+    def of_scalars(parents: Mapping[Hashable, Sequence[Hashable]], numbers: list[float]) -> "Reals":
+        """All at once, from `numbers` as `Packer.of_scalars` takes them. The nodes share one array."""
+        reals, shared = Reals(), np.array(numbers, float).reshape(-1, 1, 1)
+        shared.flags.writeable = False
+        cells, plain = iter(shared), vars(GaussianNode({}, np.zeros(1), np.ones((1, 1))))
+        for name, own in parents.items():  # the constructor would check again that each array is read-only
+            noise, bias = next(cells), next(cells)[0]
+            reals.nodes[name] = node = object.__new__(GaussianNode)
+            vars(node).update(plain, noise=noise, bias=bias, weights=dict(zip(own, cells, strict=False)))
+        reals._packer = Packer.of_scalars(parents, numbers)
+        return reals
 
     def __len__(self) -> int:
         return len(self.nodes)

@@ -280,3 +280,18 @@ def test_posterior_samples_of_a_chain_past_the_dense_limit():
     # Far from its start the chain is stationary, and so is the same backwards.
     np.testing.assert_allclose(rows[[3000, 5997, 5998, 5999]].mean(), [0, 1, 2, 4], atol=0.15)
     np.testing.assert_allclose(rows[[3000, 5997, 5998, 5999]].var(), [4 / 3, 1.25, 1, 0], atol=0.2)
+
+
+def test_a_pgmpy_network_with_loops_is_read_again_after_each_edit():
+    rng, model = np.random.default_rng(0), b8.GaussianNetwork()
+    for at in range(6):
+        model.add_node(f"x{at}", {f"x{each}": rng.normal() for each in range(max(at - 2, 0), at)}, rng.normal(), 2)
+    network = b8.to_pgmpy(model)
+    for cpd in network.cpds:
+        cpd.beta[-1] += 0.5
+        cpd.std *= 1.5
+        seen = {f"x{at}": rng.normal() for at in rng.choice([1, 3, 5], 2, replace=False)}
+        names, mean, covariance = network.predict_probability(pd.DataFrame([seen]))
+        found = b8.infer(network, seen)
+        np.testing.assert_allclose(found.mean[names], mean[0], atol=1e-6)
+        np.testing.assert_allclose(found.variance[names], np.diag(covariance), rtol=1e-5)
