@@ -12,20 +12,21 @@ import pyarrow.compute as pc
 from numpy import uint64 as unsigned
 
 from ...runtime.arrays import Array, Flags, Integers, Integers2D
-from ...runtime.compiling.decorators import kernel
+from ...runtime.compiling.decorators import inline_helper, kernel
 from ...tabular.frames import frame_of, name_index
 
 TEXT = pa.large_string()
 Bytes: TypeAlias = Annotated[Integers, Array(np.uint8)]
 
 _LONGEST_TOLD = 62  # sizes from here on share a bit
+_COMMA = ord(",")
 _FOLDED_TO = frozenset("fks")  # by the ligatures, the kelvin sign, the long s and the sharp s
 
 
 class Block(NamedTuple):
-    """Some rows as they were split: an array for each column, and each row's number and its own count of cells."""
+    """Some rows as they were split: arrays for each column, and each row's number and its own count of cells."""
 
-    columns: list[Any]
+    columns: list[list[Any]]
     numbers: Integers
     lengths: Integers
 
@@ -36,7 +37,20 @@ class Block(NamedTuple):
         if lengths.count(width) < len(rows):
             rows = [row if len(row) == width else [*row[:width], *[""] * (width - len(row))] for row in rows]
         flat = pa.array(list(chain.from_iterable(zip(*rows, strict=True))), TEXT)
-        return cls([flat.slice(at * len(rows), len(rows)) for at in range(width)], numbers, np.array(lengths, np.int64))
+        columns = [[flat.slice(at * len(rows), len(rows))] for at in range(width)]
+        return cls(columns, numbers, np.array(lengths, np.int64))
+
+
+def is_empty_in(texts: Any) -> Flags:
+    offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
+    return offsets[1:] == offsets[:-1]
+
+
+class _Letters(NamedTuple):
+    """Whether any cell has a byte that may be of a space, and whether any has a comma."""
+
+    has_odd: bool
+    has_comma: bool
 
 
 class Cells:
@@ -48,17 +62,19 @@ class Cells:
         self.offsets = np.frombuffer(offsets, np.int64, len(flat) + 1)
         size = int(self.offsets[-1])
         self.data = np.frombuffer(data, np.uint8, size) if size else np.zeros(1, np.uint8)
-        self.is_empty: Flags = (self.offsets[1:] == self.offsets[:-1]).reshape(width, self.count)
+        self.is_empty: Flags = is_empty_in(flat).reshape(width, self.count)
 
     @classmethod
     def trimmed(cls, blocks: Sequence[Block]) -> "Cells":
-        flat = pa.concat_arrays(list(chain.from_iterable(zip(*(block.columns for block in blocks), strict=True))))
+        columns = zip(*(block.columns for block in blocks), strict=True)
+        flat = pa.concat_arrays([array for column in columns for arrays in column for array in arrays])
         cells = cls(flat, len(blocks[0].columns), np.concatenate([block.numbers for block in blocks]))
-        if cells.data.min() > 32 and cells.data.max() < 128:
-            return cells
-        last = np.append(cells.data[:1], cells.data).take(cells.offsets[1:], mode="clip")
-        is_padded = any((ends <= 32).any() or (ends >= 128).any() for ends in (cells.first, last))
+        is_padded = cells.letters.has_odd and _is_padded(cells.offsets, cells.data)
         return cells.holding(pc.utf8_trim_whitespace(flat)) if is_padded else cells
+
+    @cached_property
+    def letters(self) -> _Letters:
+        return _Letters(*_letters(self.data))
 
     def holding(self, flat: Any) -> "Cells":
         return Cells(flat, self.width, self.numbers)
@@ -76,7 +92,7 @@ class Cells:
 
     def tail(self, count: int) -> Block:
         start = max(self.count - count, 0)
-        columns = [self.column(at).slice(start) for at in range(self.width)]
+        columns = [[self.column(at).slice(start)] for at in range(self.width)]
         return Block(columns, self.numbers[start:], np.full(self.count - start, self.width))
 
     @cached_property
@@ -138,6 +154,29 @@ def _outlines(words: frozenset[str]) -> Integers2D:
             table[list((letter + letter.upper()).encode(errors="replace"))] |= own
             table[128:] = -1
     return sizes
+
+
+@inline_helper
+def _is_odd(byte: int) -> bool:
+    return (byte <= 32) | (byte >= 128)
+
+
+@kernel
+def _letters(data: Bytes) -> tuple[bool, bool]:
+    odd = comma = np.uint8(0)
+    for at in range(unsigned(len(data))):
+        odd, comma = np.uint8(odd | np.uint8(_is_odd(data[at]))), np.uint8(comma | np.uint8(data[at] == _COMMA))
+    return odd > 0, comma > 0
+
+
+@kernel
+def _is_padded(offsets: Integers, data: Bytes) -> bool:
+    """Whether some cell may start or end with a space."""
+    for place in range(unsigned(len(offsets) - 1)):
+        first, end = offsets[place], offsets[place + unsigned(1)]
+        if end > first and (_is_odd(data[unsigned(first)]) | _is_odd(data[unsigned(end - 1)])):
+            return True
+    return False
 
 
 @kernel

@@ -101,7 +101,7 @@ class DecimalMarks:
     def settled(self, cells: Cells, is_text: Flags | None = None) -> Cells:
         """`is_text` leaves out cells that are numbers already."""
         needs_comma = not (self._given or self._expects_commas)  # points alone then leave every cell as it is
-        if (needs_comma and not (cells.data == ord(",")).any()) or (self._verdict and not self._verdict[1].any()):
+        if (needs_comma and not cells.letters.has_comma) or (self._verdict and not self._verdict[1].any()):
             return cells
         starts, is_filled = _candidates(cells, is_text)
         may_be_numbers, has_comma = starts.any(axis=1), cells.columns_with(",")

@@ -83,16 +83,21 @@ def find_separator(path: Path, lines: Sequence[str], hints: Hints) -> str:
         return hints.separator
     text = "".join(lines)
     absent = [separator for separator in _SEPARATORS if separator not in text]
+    is_from_r = bool(lines[1:]) and lines[1].startswith('"1" ')
+    if len(absent) == len(_SEPARATORS) - 1 and not (hints.has_names or is_from_r):
+        (only,) = set(_SEPARATORS).difference(absent)
+        if any(len(row) > 1 for row in csv.reader(lines, delimiter=only, skipinitialspace=True)):
+            return only  # it has no rival, so its lines need not be counted
     unsplit = _split(lines, absent[0], hints) if absent and hints.has_names else _Split(0, 0, 0)
     splits = {each: unsplit if each in absent else _split(lines, each, hints) for each in _SEPARATORS}
     if extension(path) == ".tsv" and splits["\t"].lines > 1:
         return "\t"
     best = max(splits, key=lambda separator: (splits[separator].names, splits[separator].lines))
-    if splits[best].lines and not (lines[1:] and lines[1].startswith('"1" ')):
+    if splits[best].lines and not is_from_r:
         return best
     # Cells often hold spaces, so a space must be the only candidate, and must split every line alike.
     spaced, filled = _split(lines, " ", hints), sum(bool(line.strip()) for line in lines)
-    if lines[1:] and lines[1].startswith('"1" ') and spaced.lines == filled - 1:
+    if is_from_r and spaced.lines == filled - 1:
         return " "  # R's write.table, whose header leaves out the column of row numbers
     if splits[best].lines or spaced.lines < max(filled, 2) or spaced.names < splits[best].names:
         return best

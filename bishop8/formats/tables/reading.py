@@ -175,13 +175,19 @@ def _text(file: Splitter, hints: Hints, most_cells: float) -> _Text:
     file.separator = find_separator(file.path, lines := file.lines(_LINES_SAMPLED), hints)
     start, header = _header(file.path, (top := file.rows(lines, least=_LINES_SAMPLED))[:_LINES_SAMPLED], hints)
     width = max(len(top[start - 1]) if start else len(header), 1)
-    if len(lines) > len(top) or any('"' in line for line, row in zip(lines, top, strict=True) if len(row) < width):
+    short = (line for line, row in zip(lines, top, strict=True) if len(row) < width)
+    if len(lines) > len(top) or (min(map(len, top)) < width and any('"' in line for line in short)):
         file.rows(lines, width)  # now that the width is known, a stray quote can show
 
     def parts() -> Iterator[tuple[Cells, Integers, bool]]:
-        blocks = [block_of(file.path, top[start:], len(header), start)]
-        count = len(top) - start
-        for block in chain(file.blocks(len(header), width, len(top)), [None]):
+        # Where more follows, Arrow splits plain rows again sooner than they are copied to it.
+        is_plain = most_cells == math.inf and not file.has_ended and len(lines) == len(top)
+        if is_plain and set(map(len, top[start:])) == {len(header)}:
+            blocks, count, rest = [], 0, file.blocks(len(header), width, start, lines[start:])
+        else:
+            blocks, count = [block_of(file.path, top[start:], len(header), start)], len(top) - start
+            rest = file.blocks(len(header), width, len(top))
+        for block in chain(rest, [None]):
             if block is None or count >= max(most_cells / len(header), _LINES_SAMPLED):
                 yield Cells.trimmed(blocks), np.concatenate([each.lengths for each in blocks]), block is None
                 blocks, count = [], 0

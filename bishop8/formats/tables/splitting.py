@@ -10,20 +10,19 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...errors import FormatError, TooLargeError
 from ...runtime.wording import byte_size
 from ...runtime.workers import thread_count
 from ..files import MARKING, NOT_DECODED, UNDECODED, is_zipped
-from .cells import TEXT, Block
+from .cells import TEXT, Block, is_empty_in
 from .quotes import has_stray_quote
 
 _LONGEST_LINE = 1 << 24
@@ -121,34 +120,39 @@ class Splitter:
             done = reader.line_num
         return rows
 
-    def blocks(self, columns: int, width: int, done: int) -> Iterator[Block]:
-        """The rest of the file, after `done` rows. `width` is that of the header's own row."""
+    def blocks(self, columns: int, width: int, done: int, again: Sequence[str] = ()) -> Iterator[Block]:
+        """The rest of the file, after `done` rows. `width` is that of the header's own row.
+
+        It starts with the lines last read that are to be split `again`.
+        """
         size = min(max(_CHARACTERS_AT_ONCE, _BYTES_A_COLUMN * columns), _LONGEST_LINE // 2)
-        while not self.has_ended and (text := self._stream.read(size)):
-            text += (end := self._stream.readline(_LONGEST_LINE))
-            if len(end) > _LONGEST_LINE - size and len(text) - max(map(text[:size].rfind, "\r\n")) > _LONGEST_LINE:
+        start, self._lines_read = "".join(again), self._lines_read - len(again)
+        while not self.has_ended and ((text := self._stream.read(size)) or start):
+            end = self._stream.readline(_LONGEST_LINE)
+            if len(end) > _LONGEST_LINE - size and len(text + end) - max(map(text.rfind, "\r\n")) > _LONGEST_LINE:
                 raise self._too_long()
-            if blocks := self._regular(text, columns, done):
-                self._lines_read += sum(len(block.numbers) for block in blocks)
+            text, start = f"{start}{text}{end}", ""
+            if block := self._regular(text, columns, done):
+                self._lines_read += len(block.numbers)
             else:
                 lines = self._counted(io.StringIO(text, "").readlines(), text)
-                blocks = [block_of(self.path, self.rows(lines, width), columns, done)]
-            done = int(blocks[-1].numbers[-1])
-            yield from blocks
+                block = block_of(self.path, self.rows(lines, width), columns, done)
+            done = int(block.numbers[-1])
+            yield block
 
-    def _regular(self, text: str, width: int, done: int) -> list[Block]:
+    def _regular(self, text: str, width: int, done: int) -> Block | None:
         """Nothing, unless Arrow splits the text just as `csv` would."""
         mark, has_quotes = self.separator, '"' in text
         if UNDECODED in text or text[0] == "\ufeff" or not mark.isascii() or mark in '"\r\n\0':
-            return []
+            return None
         # csv skips the spaces that start a cell, which matters if spaces part the cells, or before a quote.
         if mark == " " and (text[0] == " " or "  " in text or "\n " in text or "\r " in text):
-            return []
+            return None
         content, names = text.encode(errors="surrogatepass"), list(map(str, range(width)))
         if has_quotes:  # a last row, which a quote that is still open would swallow
             content += b"\n" * (text[-1] not in "\r\n") + f"x{mark * (width - 1)}\n".encode()
             if mark != " " and _has_padded_quote(content, mark):
-                return []
+                return None
         task = max(_BYTES_A_TASK, _BYTES_A_COLUMN * width)
         is_shared = len(content) > 2 * task and thread_count() > 1
         try:
@@ -159,20 +163,24 @@ class Splitter:
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=not text.isascii()),
             )
         except pa.ArrowInvalid:
-            return []
+            return None
         if has_quotes and len(table) != _line_count(content):
-            return []
-        table, lengths = table[: len(table) - has_quotes], np.full(len(table) - has_quotes, width)
-        if _has_empty_row(table):  # Arrow gives a blank line as one
-            lengths[np.fromiter(map(len, content.splitlines()), np.int64, len(table)) == 0] = 0
-        batches, numbers = [each for each in table.to_batches() if len(each)], np.arange(len(table)) + done + 1
-        parts = map(slice, starts := [0, *accumulate(map(len, batches))], starts[1:])
-        return [Block(batch.columns, numbers[part], lengths[part]) for batch, part in zip(batches, parts, strict=True)]
+            return None
+        count = len(table) - has_quotes
+        columns = [each.chunks for each in (table[:count] if has_quotes else table).columns]
+        lengths = np.full(count, width)
+        if any(map(_has_empty_row, zip(*columns, strict=True))):  # Arrow gives a blank line as one
+            lengths[np.fromiter(map(len, content.splitlines()), np.int64, count) == 0] = 0
+        return Block(columns, np.arange(done + 1, done + 1 + count), lengths)
 
 
-def _has_empty_row(table: pa.Table) -> bool:
-    sizes = accumulate(map(pc.binary_length, table.columns), pc.add)  # of each row so far
-    return not any(pc.min(each).as_py() for each in sizes)
+def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
+    is_empty: Any = True
+    for column in reversed(columns):
+        is_empty = is_empty & is_empty_in(column)
+        if not np.count_nonzero(is_empty):
+            return False
+    return True
 
 
 def _has_padded_quote(content: bytes, mark: str) -> bool:
