@@ -1,10 +1,10 @@
 """`draw`: any model, graph or result as a figure."""
 
+import sys
 from collections.abc import Iterator, Sized
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
 from ..denoising.images import pixels_of
@@ -34,7 +34,6 @@ from ..results.gaussian_trace import GaussianTrace
 from ..results.mixture import Mixture
 from ..results.trace import Trace
 from ..results.validation import Validation
-from .approximate import approximate
 from .engines import Settings, engine_for
 
 
@@ -42,8 +41,15 @@ def _has_entries(given: Any) -> bool:
     return len(given) > 0 if isinstance(given, Sized) else given is not None
 
 
+def _is_frame(subject: Any) -> bool:
+    """Found without importing pandas, which takes longer than drawing a graph."""
+    return isinstance(subject, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
 def _infer(model: Snapshot, evidence: Evidence, targets: Any) -> Any:
     if isinstance(model, FlatModel) and needs_cutting(model, evidence):
+        from .approximate import approximate
+
         return approximate(model, evidence, targets)
     return engine_for(model, Settings(targets)).infer(evidence)
 
@@ -115,7 +121,7 @@ def draw(
     is_dressed = any(each is not None for each in (evidence, only, factors, step, observed, highlight)) or (
         trellis or on_graph or formulas or any(map(_has_entries, by_node))
     )
-    if chart or isinstance(subject, pd.DataFrame | Mixture | Validation):
+    if chart or isinstance(subject, Mixture | Validation) or _is_frame(subject):
         if is_dressed:
             raise ModelError("A chart takes only a title and a caption. The rest is for graphs.")
         texts = None if title is None else heading, None if caption is None else footing

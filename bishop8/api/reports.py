@@ -25,7 +25,6 @@ from ..model.kinds import own_model
 from ..results.comparison import summary_of
 from ..runtime.memory import checked_limit
 from .analysis import rank_tests
-from .approximate import approximate
 from .discretising import network_for
 from .engines import Settings, engine_for
 
@@ -139,6 +138,8 @@ def _priors(model: Snapshot, limit: float | None, rng: Any) -> Priors:
         if not asked:
             return Priors({}, reason)
         if needs_cutting(flat) or (known and not known.documentation.empty_rows):
+            from .approximate import approximate
+
             posterior = approximate(flat, given, asked, _SECONDS_FOR_PRIORS, limit, rng)
         else:
             posterior = engine_for(flat, Settings(asked, limit, runs_once=True)).infer(given)

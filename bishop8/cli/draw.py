@@ -7,6 +7,7 @@ import typer
 
 from ..runtime import progress
 from . import options
+from .loading import importing
 from .terminal import showing_progress
 
 
@@ -25,10 +26,11 @@ def draw(
     left_to_right: Annotated[bool, typer.Option("--left-to-right", help="Lay it out across the page.")] = False,
 ) -> None:
     """Draw a model. With evidence, each node shows its posterior."""
-    from ..api import drawing, graphs
-    from ..display.figures.figure import format_of
-    from ..model.flat.model import FlatModel
-    from . import inputs
+    with importing():
+        from ..api import drawing, graphs
+        from ..display.figures.figure import format_of
+        from ..model.flat.model import FlatModel
+        from . import inputs
 
     format_of(out)
     with showing_progress():

@@ -7,6 +7,7 @@ import typer
 
 from ..errors import ModelError
 from . import options
+from .loading import importing
 from .terminal import note, showing_progress
 
 Target = Annotated[
@@ -47,7 +48,8 @@ def explain(
     memory_limit: options.MemoryLimit = None,
 ) -> None:
     """What each finding did to one probability, along which paths, and whether the findings conflict."""
-    from ..api import analysis
+    with importing():
+        from ..api import analysis
 
     if out is not None:
         from ..display.figures.figure import format_of
@@ -89,9 +91,10 @@ def report(
 
     With no target it sets out the whole model: the graph, and each node's description, table or formula, and prior.
     """
-    from ..api import reports
-    from ..display.report.document import require_html
-    from . import inputs
+    with importing():
+        from ..api import reports
+        from ..display.report.document import require_html
+        from . import inputs
 
     require_html(out := out or Path())
     if target is None and (evidence or evidence_file or test):

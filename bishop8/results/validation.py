@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..errors import ModelError
 from ..model.checks import whole_number
@@ -16,6 +15,9 @@ from ..runtime import notebook
 from ..runtime.arrays import Floats
 from ..runtime.wording import columns, listing, printable
 from ..tabular.frames import state_index
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SCORES = ["accuracy", "log_loss", "brier", "auc", "r2", "coverage"]
 MOST_TARGETS_SHOWN, _MOST_STATES_SHOWN, _WORST_SHOWN = 4, notebook.MOST_COLUMNS - 1, 5
@@ -28,11 +30,11 @@ class Judged(NamedTuple):
     """
 
     scores: Mapping[str, float]
-    predictions: pd.DataFrame
+    predictions: "pd.DataFrame"
     badness: Floats
-    calibration: Callable[[], pd.DataFrame]
-    confusion: Callable[[], pd.DataFrame] | None = None
-    roc: Callable[[], pd.DataFrame] | None = None
+    calibration: Callable[[], "pd.DataFrame"]
+    confusion: Callable[[], "pd.DataFrame"] | None = None
+    roc: Callable[[], "pd.DataFrame"] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +45,7 @@ class Validation:
     """
 
     judged: Mapping[Hashable, Judged]
-    evidence: pd.DataFrame
+    evidence: "pd.DataFrame"
     captions: Captions
     method: str
     notes: tuple[str, ...]
@@ -51,18 +53,22 @@ class Validation:
     find_picture: Callable[["Validation"], str]
 
     @property
-    def scores(self) -> pd.DataFrame:
+    def scores(self) -> "pd.DataFrame":
         """A row for each target. `r2` and `coverage` are NaN for one with plain states, and the rest for a number."""
         rows = [[each.scores.get(score, math.nan) for score in SCORES] for each in self.judged.values()]
+        import pandas as pd
+
         return pd.DataFrame(rows, state_index(list(self.judged), "target"), SCORES)
 
     @property
-    def counts(self) -> pd.DataFrame:
+    def counts(self) -> "pd.DataFrame":
         """For each target, how many rows were `scored`, had it `unknown`, or were `impossible` whatever its value."""
         rows = []
         for each in self.judged.values():
             unknown, impossible = int(np.isnan(each.badness).sum()), int(np.isposinf(each.badness).sum())
             rows.append([len(each.badness) - unknown - impossible, unknown, impossible])
+        import pandas as pd
+
         return pd.DataFrame(rows, state_index(list(self.judged), "target"), ["scored", "unknown", "impossible"])
 
     def _of(self, target: Any) -> Judged:
@@ -71,14 +77,14 @@ class Validation:
             raise ModelError(f"Name one of the targets: {listing(names)}.")
         return self.judged[names[at]]
 
-    def predictions(self, target: Any = None) -> pd.DataFrame:
+    def predictions(self, target: Any = None) -> "pd.DataFrame":
         """For each row, the `actual` and `predicted` state and the `probability` of the actual one.
 
         A number has its `value`, the predicted `mean`, and the `low` and `high` ends of the central 90%.
         """
         return self._of(target).predictions.copy()
 
-    def worst(self, target: Any = None, count: int = 10) -> pd.DataFrame:
+    def worst(self, target: Any = None, count: int = 10) -> "pd.DataFrame":
         """The predictions and the evidence of the rows whose state was least probable, or whose mean was farthest off.
 
         Impossible rows come first.
@@ -87,17 +93,19 @@ class Validation:
         known = np.flatnonzero(~np.isnan(judged.badness))
         rows = known[np.argsort(-judged.badness[known], kind="stable")[: whole_number(count, "count", 0)]]
         parts = [part.iloc[rows].reset_index(drop=True) for part in (judged.predictions, self.evidence)]
+        import pandas as pd
+
         return pd.concat(parts, axis=1).set_axis(self.evidence.index[rows])
 
-    def confusion(self, target: Any = None) -> pd.DataFrame:
+    def confusion(self, target: Any = None) -> "pd.DataFrame":
         """How many cases of each actual state, a row, had each most probable state, a column."""
         return _for_states(self._of(target).confusion, "confusion matrix")
 
-    def roc(self, target: Any = None) -> pd.DataFrame:
+    def roc(self, target: Any = None) -> "pd.DataFrame":
         """Each state's curve against the others: the `false_positives` and `true_positives` as rates."""
         return _for_states(self._of(target).roc, "ROC curve")
 
-    def calibration(self, target: Any = None) -> pd.DataFrame:
+    def calibration(self, target: Any = None) -> "pd.DataFrame":
         """For each state and tenth of probability, the mean `predicted`, the share `observed`, and the `cases`.
 
         For a number, `predicted` is the probability of a central interval, and `observed` the share that fell in it.
@@ -149,7 +157,7 @@ class Validation:
         return first + self.find_picture(self) + "".join(rest)
 
 
-def _for_states(make: Callable[[], pd.DataFrame] | None, what: str) -> pd.DataFrame:
+def _for_states(make: Callable[[], "pd.DataFrame"] | None, what: str) -> "pd.DataFrame":
     if make is None:
         raise ModelError(f"This target is a number, so it has no {what}. See its calibration and its worst cases.")
     return make()

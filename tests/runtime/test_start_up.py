@@ -33,5 +33,9 @@ def test_a_query_imports_no_heavy_library_and_no_other_reader(python, tmp_path, 
     assert loaded(python, script) & {*HEAVY, *WITH_NUMBA, "bishop8.formats.networks.xdsl"} == set()
 
 
+def test_drawing_a_model_loads_neither_pandas_nor_scipy(python):
+    assert loaded(python, command("draw asia -o asia.svg")) & {"pandas", "pgmpy", "scipy"} == set()
+
+
 def test_help_imports_not_even_numpy(python):
     assert loaded(python, command("--help")) & {*HEAVY, "numpy"} == set()

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import compress
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...errors import Bishop8Error, EvidenceError, ModelError, TooLargeError
@@ -24,6 +23,9 @@ from ...runtime.arrays import Floats
 from ...runtime.wording import listing, suggestion
 from ...tabular.frames import name_index
 from .information import Information
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_DIMENSIONS = 5000
 
@@ -125,26 +127,32 @@ class Gaussian:
     def _all_places(self, names: Any) -> list[int]:
         return [at for name in as_names(names, {*self._vectors, *self._position}) for at in self._places(name)]
 
-    def _frame(self, matrix: Floats) -> pd.DataFrame:
+    def _frame(self, matrix: Floats) -> "pd.DataFrame":
+        import pandas as pd
+
         return pd.DataFrame(matrix, name_index(self.labels), name_index(self.labels), copy=True)
 
     @property
-    def mean(self) -> pd.Series:
+    def mean(self) -> "pd.Series":
         """The mean (8.15) of each component."""
+        import pandas as pd
+
         return pd.Series(self._mean, name_index(self.labels), copy=True)
 
     @property
-    def variance(self) -> pd.Series:
+    def variance(self) -> "pd.Series":
         """The diagonal of the covariance, without building the rest."""
+        import pandas as pd
+
         return pd.Series((self._root**2).sum(axis=1), name_index(self.labels))
 
     @property
-    def covariance(self) -> pd.DataFrame:
+    def covariance(self) -> "pd.DataFrame":
         """The covariance (8.16) of each pair of components."""
         return self._frame(self._covariance)
 
     @property
-    def precision(self) -> pd.DataFrame:
+    def precision(self) -> "pd.DataFrame":
         """The inverse covariance. From a network it is exactly zero wherever the moral graph has no link.
 
         >>> Gaussian([0, 1], [[1, 1], [1, 2]], names="xy").precision.round(3).to_numpy().tolist()
@@ -255,7 +263,7 @@ class Gaussian:
         sides = ([self.labels[at] for at in self._all_places(side)] for side in (a, b, () if given is None else given))
         return Statement.about(self._position, *sides)
 
-    def partial_correlation(self, a: Any, b: Any, given: Any = ()) -> pd.DataFrame:
+    def partial_correlation(self, a: Any, b: Any, given: Any = ()) -> "pd.DataFrame":
         """The correlations between `a` and `b` once `given` is known, whatever its values. A constant has none.
 
         >>> joint = Gaussian([0, 0, 0], [[1, 0, 1], [0, 1, 1], [1, 1, 3]], names="abc")
@@ -268,6 +276,8 @@ class Gaussian:
         _, strengths, directions = np.linalg.svd(seen, full_matrices=False)
         known = directions[strengths > _ROUNDING]
         left, right = (_unit_rows(side - side @ known.T @ known, _ROUNDING) for side in sides)
+        import pandas as pd
+
         return pd.DataFrame(left @ right.T, name_index(statement.a), name_index(statement.b))
 
     def independent(self, a: Any, b: Any, given: Any = (), tolerance: float = 1e-9) -> Verdict:

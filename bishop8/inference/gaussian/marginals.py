@@ -5,10 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from ...errors import ModelError
 from ...model.flat.reals import Reals, labels_of
@@ -22,6 +21,9 @@ from ...runtime import notebook
 from ...runtime.arrays import Floats, Integers
 from ...runtime.wording import listing
 from ...tabular.frames import name_index
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,13 +105,17 @@ class GaussianMarginals:
         return moments
 
     @property
-    def mean(self) -> pd.Series:
+    def mean(self) -> "pd.Series":
         """The posterior mean of each component."""
+        import pandas as pd
+
         return pd.Series(self._moments[0], name_index(self.labels), copy=True)
 
     @property
-    def variance(self) -> pd.Series:
+    def variance(self) -> "pd.Series":
         """The posterior variance of each component."""
+        import pandas as pd
+
         return pd.Series(self._moments[1], name_index(self.labels), copy=True)
 
     def mean_of(self, name: Hashable) -> Floats:
@@ -124,7 +130,7 @@ class GaussianMarginals:
         """The covariance matrix of one node. For a chain's "state" or "reading", one for each step."""
         return (root := self.root_of(name)) @ root.mT
 
-    def over_time(self, series: str = "state", names: Sequence[Hashable] | None = None) -> pd.DataFrame:
+    def over_time(self, series: str = "state", names: Sequence[Hashable] | None = None) -> "pd.DataFrame":
         """A chain's states or readings: a row a step, and the columns (component, "mean" or "deviation").
 
         `draw` shows it as bands. `names` names the components. Evidence that came with an index gives the rows theirs.
@@ -136,6 +142,8 @@ class GaussianMarginals:
         if len(names := usual if names is None else as_names(names, ())) != size:
             raise ModelError(f"The {series} has {size} components, so it needs as many names, not {listing(names)}.")
         both = np.stack([mean, np.linalg.norm(self.root_of(series), axis=2)], axis=2).reshape(len(mean), -1)
+        import pandas as pd
+
         columns = pd.MultiIndex.from_product([names, ["mean", "deviation"]], names=["target", "moment"])
         given = [self.evidence[name] for name in SERIES[::-1] if name in (self.evidence or ())]
         indexes = [by_step(rows, "the evidence").index for rows in given if hasattr(rows, "axes")]

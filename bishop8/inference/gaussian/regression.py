@@ -1,9 +1,9 @@
 """Bayesian polynomial regression (8.6 to 8.8), as inference in a linear-Gaussian network."""
 
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...errors import ModelError
@@ -13,6 +13,9 @@ from ...model.vectors import arranged, finite, first_labels, unlabelled
 from ...runtime import notebook
 from ...runtime.arrays import Floats
 from .messages import sum_product
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_DEGREE = 100
 
@@ -67,7 +70,7 @@ class PolynomialRegression:
         with np.errstate(over="ignore"):
             return finite(np.vander(inputs, self.degree + 1, increasing=True), "The powers of the inputs")
 
-    def predict(self, x: ArrayLike) -> pd.DataFrame:
+    def predict(self, x: ArrayLike) -> "pd.DataFrame":
         """The predictive distribution (8.8) at new inputs: its mean and variance, the noise included.
 
         >>> PolynomialRegression([0], [2], degree=0, alpha=1, noise_variance=1).predict(5).round(3).to_dict("records")
@@ -77,6 +80,8 @@ class PolynomialRegression:
         with np.errstate(over="ignore", invalid="ignore"):
             mean, variance = features @ self.mean, ((features @ self._root) ** 2).sum(axis=1) + self.noise_variance
         require_in_range(mean, variance)
+        import pandas as pd
+
         return pd.DataFrame({"mean": mean, "variance": variance}, pd.Index(np.atleast_1d(unlabelled(x)), name="x"))
 
     def _repr_html_(self) -> str:
