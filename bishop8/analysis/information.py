@@ -19,7 +19,7 @@ from ..model.variables import Variables, as_names
 from ..runtime import memory, progress
 from ..runtime.arrays import Flags, Floats
 from ..runtime.wording import listing
-from ..tabular.frames import state_index
+from ..tabular.frames import frame_of, state_index
 from .claims import MOST_PROBABLE, require_unobserved
 
 MOST_TARGET_STATES = 4096
@@ -41,7 +41,8 @@ def ranked_tests(
     else:
         tests = known.positions(candidates)
 
-    wanted = np.isin(np.arange(len(known)), tests)
+    wanted = np.zeros(len(known), bool)
+    wanted[tests] = True
     log_belief, log_outcomes = _given_each_state(model, findings, targets, combinations, wanted, memory_limit)
     chosen = int(log_belief.argmax()) if chosen is None else chosen
     terms, updated = information_terms(log_belief[:, None], log_outcomes, chosen)
@@ -66,9 +67,11 @@ def ranking(
             raise ModelError(f"There is no cost for {listing(unpriced)}.")
         columns["cost"] = np.array([prices[test] for test in tests], float)
         columns["per_cost"] = columns["information"] / columns["cost"]
-    frame = pd.DataFrame(columns, state_index(tests, "variable"))
+    order = (-columns["information" if prices is None else "per_cost"]).argsort(kind="stable")
+    index = state_index([tests[at] for at in order.tolist()], "variable")
+    frame = frame_of([np.array(list(columns.values()), float)[:, order]], state_index(list(columns)), index)
     frame.attrs.update(about)
-    return frame.sort_values("information" if prices is None else "per_cost", ascending=False, kind="stable")
+    return frame
 
 
 def combinations_of(findings: Findings, targets: list[int]) -> list[tuple[int, ...]]:

@@ -63,7 +63,7 @@ class Claim(NamedTuple):
 
     @property
     def with_findings(self) -> list[int]:
-        hard = np.flatnonzero(self.findings.states != UNOBSERVED).tolist()
+        hard = (self.findings.states != UNOBSERVED).nonzero()[0].tolist()
         return sorted({*hard, *self.findings.likelihoods, *self.readings})
 
     @property

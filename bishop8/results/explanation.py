@@ -11,7 +11,7 @@ import numpy as np
 from ..runtime import notebook
 from ..runtime.arrays import Floats
 from ..runtime.wording import exponential, listing, printable
-from ..tabular.frames import state_index
+from ..tabular.frames import frame_of, state_index
 from .claim import ON_INTERVALS, Claim
 
 if TYPE_CHECKING:
@@ -78,11 +78,9 @@ class Explanation:
         `without` is the belief given only the others. `shapley` is its share of posterior - prior, and `stderr` the
         sampling error of that. `surprise` is ln p(finding) - ln p(finding | the others).
         """
-        import pandas as pd
-
         names = "without", "shapley", "stderr", "surprise"
-        values = np.array([getattr(self, name) for name in names], float).T
-        frame = pd.DataFrame(values, state_index(self._names, "variable"), state_index(names), copy=False)
+        values = np.array([getattr(self, name) for name in names], float)
+        frame = frame_of([values], state_index(names), state_index(self._names, "variable"))
         frame.attrs["exact"] = self.exact
         return frame
 

@@ -12,7 +12,7 @@ from ..model.numerals import read_numbers
 from ..runtime import notebook
 from ..runtime.arrays import Floats
 from ..runtime.wording import listing
-from ..tabular.frames import product_index, state_index
+from ..tabular.frames import product_index, series_of, state_index
 from .base import Result
 
 if TYPE_CHECKING:
@@ -41,11 +41,9 @@ class Posterior(Result):
 
     def __getitem__(self, variable: Hashable) -> "pd.Series":
         """A variable's posterior as a Series by state. An observed variable is a point mass."""
-        import pandas as pd
-
         position = self._position(variable)
-        index = state_index(self._variables.states[position], variable)
-        return pd.Series(self._marginal(position).copy(), index, name=variable, copy=False)
+        index = state_index(self.findings.variables.states[position], variable)
+        return series_of(self._marginal(position).copy(), index, variable)
 
     def __repr__(self) -> str:
         def line(position: int) -> str:
@@ -98,13 +96,8 @@ class Posterior(Result):
         return len(positions) == 1 and positions[0] in self._members
 
     def _series(self, positions: list[int], probabilities: Floats) -> "pd.Series":
-        import pandas as pd
-
-        if not positions:
-            return pd.Series([1.0], name="probability")
-        return pd.Series(
-            probabilities.ravel(), product_index(self._variables, positions), name="probability", copy=True
-        )
+        index = product_index(self._variables, positions) if positions else state_index([0])
+        return series_of(probabilities.flatten() if positions else np.ones(1), index, "probability")
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each state of each variable, in the columns variable, state and probability."""

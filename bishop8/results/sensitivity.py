@@ -208,7 +208,7 @@ class Sensitivity:
 
         order, halved, doubled = self._ranked
         numbers = {"value": self.entries.values, "derivative": self.derivatives, "halved": halved, "doubled": doubled}
-        columns = [*self.entries.named(order), *(column[order] for column in numbers.values())]
+        columns = [*self.entries.named(order), np.array(list(numbers.values()))[:, order]]
         return frame_of(columns, state_index([*Entry._fields, *numbers]), pd.RangeIndex(len(order)))
 
     def strongest(self, most: int = 10) -> list[Swing]:

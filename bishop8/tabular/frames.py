@@ -18,16 +18,21 @@ _MOST_KEPT, _MOST_LABELS_KEPT = 2048, 256
 _EXACT_KINDS = {str, int, bool}  # equal values of one of these are the same value, which 0.0 and -0.0 are not
 
 
-def _kept(make: Callable[[States], Made], states: States) -> Made:
+def _kept(make: Callable[..., Made], *levels: States) -> Made:
     """Making an index, and its first look-up, each take longer than a small query. Its views share both."""
-    kinds = set(map(type, states))
-    is_kept = len(kinds) == 1 and kinds <= _EXACT_KINDS and len(states) <= _MOST_LABELS_KEPT
-    return _made(make, tuple(states), *kinds) if is_kept else make(states)
+    key, count = list[Any](), 1
+    for states in levels:
+        if (count := count * len(states)) > _MOST_LABELS_KEPT:
+            return make(*levels)
+        if len(kinds := set(map(type, states))) != 1 or (kind := kinds.pop()) not in _EXACT_KINDS:
+            return make(*levels)
+        key += tuple(states), kind
+    return _made(make, *key)
 
 
 @lru_cache(_MOST_KEPT)
-def _made(make: Callable[[States], Any], states: States, kind: type) -> Any:
-    return make(states)
+def _made(make: Callable[..., Any], *states_and_kinds: Any) -> Any:
+    return make(*states_and_kinds[::2])
 
 
 @cache
@@ -36,11 +41,6 @@ def _guards_labels() -> bool:
     import pandas as pd
 
     return (index := pd.Index(["a"])).values is not index.values
-
-
-def own_index(kept: "pd.Index") -> "pd.Index":
-    """One for a result, through which no change can reach the index that is kept."""
-    return kept.view() if _guards_labels() else kept.copy(deep=True)
 
 
 def _read_only(index: "pd.Index") -> "pd.Index":
@@ -75,9 +75,7 @@ def _names(names: States) -> "pd.Index":
 
 def state_index(states: States, name: Hashable = None) -> "pd.Index":
     """An index in which every state stays what it is, be it a tuple, None, or one integer among floats."""
-    index = own_index(_kept(_index, states))
-    index.name = name
-    return index
+    return own_index(_kept(_index, states), [name])
 
 
 def name_index(names: Sequence[Hashable]) -> "pd.Index":
@@ -89,17 +87,18 @@ def name_index(names: Sequence[Hashable]) -> "pd.Index":
     return own_index(_kept(_names, names))
 
 
-def product_index(variables: Variables, positions: list[int]) -> "pd.MultiIndex":
-    """Every combination of some variables' states, the last changing fastest."""
+def _product(*levels: States) -> "pd.MultiIndex":
     import pandas as pd
 
     # Levels and codes are given outright: from_product would sort them, and mistake None for a gap.
-    levels, shape = (
-        [state_index(variables.states[position]) for position in positions],
-        variables.cardinalities[positions],
-    )
-    codes = np.indices(shape.tolist(), np.min_scalar_type(-shape.max())).reshape(len(levels), -1)
-    return pd.MultiIndex(levels, list(codes), names=variables.named(positions), verify_integrity=False)
+    shape = list(map(len, levels))
+    codes = np.indices(shape, np.min_scalar_type(-max(shape))).reshape(len(levels), -1)
+    return pd.MultiIndex([_kept(_index, states) for states in levels], list(codes), verify_integrity=False)
+
+
+def product_index(variables: Variables, positions: list[int]) -> "pd.MultiIndex":
+    """Every combination of some variables' states, the last changing fastest."""
+    return own_index(_kept(_product, *[variables.states[at] for at in positions]), variables.named(positions))
 
 
 def state_column(states: States, positions: Integers) -> Any:
@@ -119,14 +118,39 @@ def state_frame(known: Variables, variables: list[int], codes: Any, index: "pd.I
     return frame_of(columns, name_index(known.named(variables)), index)
 
 
-# These two are the only uses of pandas' private methods. For each column, the public ones outlast a small query.
+# These are the only uses of what pandas keeps private. Each public equivalent outlasts a small query.
+
+
+def own_index(kept: "pd.Index", names: list[Hashable] | None = None) -> "pd.Index":
+    """One for a result, through which no change can reach the index that is kept. It may take other `names`."""
+    if "_names" not in vars(kept):
+        index = kept.view() if _guards_labels() else kept.copy(deep=True)
+        if names:
+            (index._name,) = names
+        return index
+    index, source = object.__new__(type(kept)), kept if _guards_labels() else kept.copy(deep=True)
+    vars(index).update(vars(source), _cache={}, _names=names or list(kept._names), _id=object())
+    return index
+
+
+@cache
+def _internals() -> Any:
+    from . import internals
+
+    return internals
+
+
+def series_of(values: Any, index: "pd.Index", name: Hashable = None) -> "pd.Series":
+    """From a one-dimensional array that is as long as the index. The Series takes both for its own."""
+    return _internals().series(values, index, name)
 
 
 def frame_of(columns: Sequence[Any], names: "pd.Index", index: "pd.Index") -> "pd.DataFrame":
-    """From one-dimensional arrays, of NumPy or pandas, which are as long as the index. They are not copied."""
-    import pandas as pd
+    """From arrays of NumPy or pandas that are as long as the index, which the frame takes for its own.
 
-    return pd.DataFrame._from_arrays(list(columns), names, index.view(), verify_integrity=False)
+    One with two axes has a row for each of several columns.
+    """
+    return _internals().frame(columns, names, index.view())
 
 
 def cells_at(table: "pd.DataFrame", column: int) -> Any:
