@@ -24,6 +24,7 @@ from ..runtime.arrays import Floats
 from ..runtime.wording import listing
 from .dynamic import import_dynamic
 from .gaussians import import_gaussian
+from .rereading import reread
 from .structured_cpd import StructuredCPD
 from .unfilled_cpd import UnfilledCPD
 
@@ -36,7 +37,7 @@ FACTOR_NAMES = "factor_names"
 def imported(model: Any) -> FlatModel | DynamicNetwork:
     """A checked snapshot of a pgmpy model, or of a single DiscreteFactor."""
     if isinstance(model, models.DiscreteBayesianNetwork):
-        flat = _flatten_network(model)
+        flat = reread(model, _flatten_network)
     elif isinstance(model, models.LinearGaussianBayesianNetwork):
         flat = import_gaussian(model)
     elif isinstance(model, models.DynamicBayesianNetwork):
@@ -44,12 +45,13 @@ def imported(model: Any) -> FlatModel | DynamicNetwork:
     else:
         flat = _flatten_undirected(model)
     if isinstance(names := getattr(model, "graph", {}).get(FACTOR_NAMES), dict):
-        flat.factor_names = {
+        named = {
             at: name for scope, factors in by_scope(flat).items() if len(names.get(scope, ())) == len(factors)
             for at, name in zip(factors, names[scope], strict=True) if name is not None
         }  # fmt: skip
+        flat = flat.having(factor_names=named)
     if (posterior := getattr(model, "posterior", None)) is not None and hasattr(posterior, "returning"):
-        flat.posterior, flat.summary = posterior.returning(), getattr(model, "summary", None)
+        flat = flat.having(posterior=posterior.returning(), summary=getattr(model, "summary", None))
     return flat
 
 

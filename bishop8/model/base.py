@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
+from functools import cache
 from typing import Any, Self
 
 from ..errors import ModelError
@@ -110,9 +111,15 @@ def snapshot(model: Any) -> Snapshot:
         return model.snapshot()
     if isinstance(model, FlatModel):
         return model
-    from ..interop.importing import imported
+    return _importing().imported(model)
 
-    return imported(model)
+
+@cache
+def _importing() -> Any:
+    """An import statement would take a twentieth of a small query, every time."""
+    from ..interop import importing
+
+    return importing
 
 
 def as_written(model: Any) -> FlatModel:

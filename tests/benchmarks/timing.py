@@ -20,12 +20,12 @@ def median_seconds(job, budget=0.5, fewest=3):
 
 
 def unplanned(job):
-    """The same job, made to plan afresh each time."""
+    """The same job, made to convert and to plan afresh each time."""
+    from bishop8.inference.exact.plan.planning import kept_trees
+    from bishop8.interop.rereading import kept_snapshots
 
     def afresh(repetition):
-        from bishop8.inference.exact.plan.planning import kept_trees
-
-        kept_trees.clear()
+        kept_trees.clear(), kept_snapshots.clear()
         return job(repetition)
 
     return afresh

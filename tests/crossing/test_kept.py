@@ -1,5 +1,6 @@
 """What is kept from one call to the next, such as trees and indexes, never shows in an answer."""
 
+import copy
 import gc
 import multiprocessing
 import pickle
@@ -16,6 +17,7 @@ import pytest
 
 import bishop8 as b8
 from bishop8.inference.exact.plan.planning import kept_trees
+from bishop8.model.base import snapshot
 from bishop8.runtime.recent import Recent
 
 pytestmark = [pytest.mark.kernels, pytest.mark.lowest]  # pandas' private methods differ by version
@@ -50,6 +52,71 @@ def test_a_pgmpy_table_edited_in_place_is_seen_even_if_it_can_no_longer_be_prune
     assert b8.infer(network, targets="smoke").log_z - before == pytest.approx(5e-7, rel=1e-3)
     network.get_cpds("smoke").values[:] = 0.2, 0.8
     assert b8.infer(network, targets="smoke")["smoke"].tolist() == pytest.approx([0.2, 0.8])
+
+
+def swap_states(network, old, new):
+    for cpd in network.cpds:
+        if "asia" in cpd.state_names:
+            assert cpd.state_names["asia"] == old
+            cpd.state_names["asia"] = list(new)
+
+
+IN_PLACE = {
+    "an entry": lambda n: n.get_cpds("tub").values.__setitem__((slice(None), 0), [0.3, 0.7]),
+    "a bad entry": lambda n: n.get_cpds("tub").values.__setitem__((0, 0), -1),
+    "another array": lambda n: setattr(n.get_cpds("smoke"), "values", np.array([0.125, 0.875], np.float32)),
+    "a shape": lambda n: setattr(n.get_cpds("dysp"), "values", n.get_cpds("dysp").values.reshape(2, 4)),
+    "the same bytes": lambda n: setattr(n.get_cpds("smoke"), "values", n.get_cpds("smoke").values.view(np.int64)),
+    "an order of states": lambda n: n.get_cpds("xray").state_names["xray"].reverse(),
+    "equal states": lambda n: swap_states(n, [0, 1], [False, True]),
+    "an order of parents": lambda n: n.get_cpds("dysp").variables.append(n.get_cpds("dysp").variables.pop(1)),
+    "an arrow": lambda n: n.add_edge("asia", "smoke"),
+    "no arrow": lambda n: n.remove_edge("asia", "tub"),
+    "a node": lambda n: n.add_node("new"),
+    "no node": lambda n: n.remove_node("xray"),
+    "no table": lambda n: n.remove_cpds("xray"),
+    "a family": lambda n: n.add_cpds(b8.to_cpd(b8.NoisyOr([0.5], 0.1, "yes"), "xray", ["either"], n.states)),
+    "a title": lambda n: n.nodes["tub"].update(title="Tuberculosis"),
+    "a label": lambda n: n.nodes["lung"]["state_labels"].update(yes="Cancer"),
+    "a case": lambda n: n.graph.update(saved_findings={"trip": {"xray": "yes"}}),
+}
+
+
+@pytest.mark.parametrize("edit", IN_PLACE)
+def test_a_pgmpy_network_that_was_asked_often_answers_as_its_copy_after_any_edit(edit):
+    def outcome(network):
+        try:
+            flat = snapshot(network)
+        except b8.ModelError as error:
+            return str(error)
+        return repr((flat.variables.states, flat.variables.documentation, b8.infer(network).probabilities.tolist()))
+
+    swap_states(network := b8.example("asia"), ["yes", "no"], [0, 1])
+    network.nodes["lung"]["state_labels"] = {"yes": "Ill"}
+    before = outcome(network)
+    assert snapshot(network) is snapshot(network)
+    IN_PLACE[edit](network)
+    assert before != outcome(network) == outcome(copy.deepcopy(network))
+
+
+def test_new_numbers_in_a_table_reach_no_earlier_plan_or_copy():
+    model = b8.example("asia", pgmpy=False)
+    plans = []
+    for chance in 0.1, 0.2, 0.3:
+        model.set_conditional("smoke", [], [0.9, 0.1])
+        model.set_conditional("smoke", [], [chance, 1 - chance])
+        plans.append((b8.prepare(model), model.copy(), chance))
+    for plan, other, chance in plans:
+        assert plan.infer()["smoke"]["yes"] == b8.infer(other)["smoke"]["yes"] == pytest.approx(chance)
+
+
+def test_new_numbers_for_one_of_several_tied_tables_leave_the_others():
+    pair = b8.FactorGraph()
+    pair.add_conditional(("x", 0), [], [1, 0])
+    pair.add_conditional(("x", 1), [("x", 0)], [[0, 1], [1, 0]])
+    model = b8.FactorGraph.from_flat(b8.Temporal(pair).snapshot().unrolled(4))
+    model.set_conditional(("x", 2), [("x", 1)], [[1, 0], [0, 1]])
+    assert [b8.infer(model)["x", step][1] for step in range(4)] == [0, 1, 1, 0]
 
 
 def test_a_kept_tree_gives_the_same_bits_as_a_new_one():
@@ -87,9 +154,30 @@ def test_labels_changed_in_place_reach_no_later_result(states):
     assert [index.tolist() for index in labels()] == expected
 
 
+def test_results_behave_as_those_that_pandas_makes():
+    network = b8.example("asia")
+    post, wide = b8.infer(network), b8.random_model(nx.empty_graph(150, nx.DiGraph), 2, 0)
+    results = [post["lung"], post.joint(["lung", "tub"]), b8.rank_tests(network, {}, "lung"), b8.sample(wide, 3)]
+    results += [b8.sensitivity(network, {}, "lung").to_frame(), b8.explain(network, {"xray": "yes"}, "lung").findings]
+    for result in results:
+        plain = type(result)(result.to_dict())
+        plain.index.names = result.index.names
+        assert result.equals(pickle.loads(pickle.dumps(result)))
+        assert result.T.to_dict() == plain.T.to_dict()
+        earlier, other = result.copy(), result.iloc[-1]
+        result.iloc[0] = other
+        assert result.iloc[1:].equals(earlier.iloc[1:])
+        assert not result.equals(earlier) or len(result) == 1
+    post.joint(["lung", "tub"]).index.set_names("mine", level=0, inplace=True)
+    assert post.joint(["lung", "tub"]).index.names == ["lung", "tub"]
+    assert post.joint(["lung", "tub"])["yes", "no"] == pytest.approx(0.055 * (1 - 0.0104))
+
+
 def test_naming_the_rows_of_a_prediction_leaves_the_table_alone():
     table = pd.DataFrame({"xray": ["yes"]})
-    b8.prepare(b8.example("asia")).predict(table).index.name = "mine"
+    plan = b8.prepare(b8.example("asia"))
+    for method in plan.predict, plan.predict_proba, plan.log_likelihood:
+        method(table).index.name = "mine"
     assert table.index.name is None
 
 
@@ -151,10 +239,11 @@ def test_a_verdict_on_a_view_of_a_network_can_be_pickled():
     assert set(loaded.graph.edges) == {("tub", "either"), ("lung", "either")}
 
 
-def test_nothing_kept_holds_a_model_alive():
-    model = b8.example("asia", pgmpy=False)
+@pytest.mark.parametrize("as_pgmpy", [False, True])
+def test_nothing_kept_holds_a_model_alive(as_pgmpy):
+    model = b8.example("asia", pgmpy=as_pgmpy)
     b8.infer(model), b8.d_separation(model, "asia", "smoke"), b8.count_parameters(model)
-    values = weakref.ref(model.flat().values)
+    values = weakref.ref(snapshot(model).values)
     del model
     gc.collect()
     assert values() is None
