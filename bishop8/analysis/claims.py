@@ -6,7 +6,9 @@ from ..errors import ModelError
 from ..inference.exact.queries import Queries
 from ..model.evidence import UNOBSERVED, Evidence, Findings, resolve, scored_evidence, split_evidence
 from ..model.flat.model import FlatModel
+from ..model.table_algebra import TIED
 from ..results.claim import Claim
+from ..runtime.arrays import Floats
 
 if TYPE_CHECKING:
     from ..inference.mixed.measured import Measured
@@ -27,14 +29,27 @@ def require_unobserved(findings: Findings, target: int) -> None:
         raise _observed(findings.variables.names[target])
 
 
-def claim_of(model: FlatModel, evidence: Evidence | None, target: Any, state: Any, memory_limit: float | None) -> Claim:
+def likeliest(belief: Floats) -> int:
+    """The first state that ties for the most probable, however rounding falls."""
+    shares = belief.tolist()
+    least = max(shares) * TIED
+    return next(at for at, share in enumerate(shares) if share >= least)
+
+
+def claim_of(
+    model: FlatModel, evidence: Evidence | None, target: Any, state: Any, memory_limit: float | None,
+    may_wait: bool = False,
+) -> Claim:  # fmt: skip
+    """If it `may_wait`, the caller will soon have the belief, and the most probable state is left as `UNOBSERVED`."""
     if model.reals:
         return _measured_claim(model, evidence, target, state, memory_limit)
     findings, variable = resolve(model, evidence), model.variables.position(target)
     require_unobserved(findings, variable)
+    if state is MOST_PROBABLE and may_wait:
+        return Claim(model, findings, variable, UNOBSERVED)
     if state is MOST_PROBABLE:
         (belief,) = Queries(model, memory_limit=memory_limit).infer_given(findings, [variable]).marginals.values()
-        return Claim(model, findings, variable, int(belief.argmax()))
+        return Claim(model, findings, variable, likeliest(belief))
     return Claim(model, findings, variable, model.variables.state_position(variable, state))
 
 
@@ -53,7 +68,7 @@ def _measured_claim(
     found = queries.infer(scored_evidence(model, evidence), [label])  # which also refuses impossible evidence
     if asked.states:
         require_unobserved(found.findings, variable := asked.states[0])
-        at = int(found.marginals[label].argmax()) if state is MOST_PROBABLE else known.state_position(variable, state)
+        at = likeliest(found.marginals[label]) if state is MOST_PROBABLE else known.state_position(variable, state)
         return Claim(model, found.findings, variable, at, readings)
     if label in found.readings:
         raise _observed(label)

@@ -4,6 +4,7 @@ Z is linear in each entry. So is its part A, where the target is in the state cl
 A / (A + B) is therefore a ratio of two lines, and a calibration each for A and B gives the slopes for all entries.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,6 +27,7 @@ from .credible import credible_interval
 
 # A derivative this small, beside the two terms whose difference it is, is rounding.
 _ROUNDING = 1e-14
+_ONE = np.ones(())
 
 
 def sensitivity_of(claim: Claim, posterior: Any, memory_limit: float | None) -> Sensitivity:
@@ -66,8 +68,8 @@ def _can_matter(claim: Claim) -> Flags:
     """The factors that pruning keeps. The others sum to 1 however their rows are shared out."""
     model, findings = claim.model, claim.findings
     is_kept = ~(model.potentials.row_error <= NORMALISED) | (model.child == NO_CHILD)
-    needed = [claim.target, *np.flatnonzero(findings.states != UNOBSERVED).tolist(), *findings.likelihoods]
-    needed += model.scope[is_kept.repeat(np.diff(model.scope_start))].tolist()
+    needed = [claim.target, *(findings.states != UNOBSERVED).nonzero()[0].tolist(), *findings.likelihoods]
+    needed += [variable for factor in is_kept.nonzero()[0].tolist() for variable in model.scope_of(factor)]
     return is_kept | model.ancestry(needed)[model.child]
 
 
@@ -82,9 +84,9 @@ def _calibrated(plan: Queries, claim: Claim, wanted: Flags, allowed: Flags) -> C
 def _lines(run: Calibration, entries: Entries, log_z: float) -> tuple[Lines, Floats]:
     """A run's share of Z with its slopes, and the size of the terms that each slope is the difference of."""
     # A derivative stops at the largest float. Sums of them must stay finite too.
-    alone = np.minimum(run.derivatives(Table([], np.ones(()), 0, log_z))[: len(entries.values)], 1e300)
+    alone = np.minimum(run.derivatives(Table([], _ONE, 0, log_z))[: len(entries.values)], 1e300)
     slopes = entries.slopes(alone)
-    return Lines(float(np.exp(run.log_z - log_z)), slopes), alone + np.abs(slopes)
+    return Lines(math.exp(run.log_z - log_z), slopes), alone + np.abs(slopes)
 
 
 def _lines_of_state(plan: Queries, claim: Claim, wanted: Flags, entries: Entries, log_z: float, state: int) -> Lines:

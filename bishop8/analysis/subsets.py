@@ -19,7 +19,7 @@ from ..model.flat.building import Factors, build
 from ..model.variables import Variables
 from ..results.claim import Claim
 from ..runtime import arithmetic, memory, progress
-from ..runtime.arrays import Flags, Floats, Integers
+from ..runtime.arrays import Flags, Floats, Integers, filled
 
 # Past this, blocks of subsets that stay near the cache are the better way.
 _MOST_BYTES_AT_ONCE = 1 << 26
@@ -33,19 +33,30 @@ class _Switch:
         return "(a finding)"
 
 
+def _switched(findings: Findings, variable: int) -> Floats:
+    table = np.zeros((2, len(findings.variables.states[variable])))
+    table[0] = 1
+    if (weights := findings.likelihoods.get(variable)) is None:
+        table[1, findings.states[variable]] = 1
+    else:
+        table[1] = weights
+    return table
+
+
 class Subsets:
-    """Answers come as ln Z for each subset, and the target's belief as (states, subsets)."""
+    """Answers come as ln Z for each subset, up to a constant, and the target's belief as (states, subsets)."""
 
     def __init__(self, claim: Claim, variables: list[int], memory_limit: float | None) -> None:
         model, findings, self._target, *_ = claim
-        known, weights, start = model.variables, findings.weights(), model.variables.state_start
+        known = model.variables
         self._switches, self._limit = list(range(len(known), len(known) + len(variables))), memory_limit
-        tables = [np.append(np.ones(start[v + 1] - start[v]), weights[start[v] : start[v + 1]]) for v in variables]
+        tables = [_switched(findings, variable) for variable in variables]
         wider = Variables([*known.names, *map(_Switch, variables)], [*known.states, *[range(2)] * len(variables)])
         switched = Factors.listed(list(zip(self._switches, variables, strict=True)), tables)
         self._model = build(wider, Factors.of(model), switched, reals=model.of_scores().reals)
-        states = np.append(findings.states, np.full(len(variables), UNOBSERVED))
-        states[variables] = UNOBSERVED
+        states = filled(len(wider), UNOBSERVED)
+        for variable in set(model.inputs).difference(variables):
+            states[variable] = findings.states[variable]
         self._fixed = Findings(wider, states, {})
 
     def every(self) -> tuple[Floats, Floats]:
@@ -56,8 +67,9 @@ class Subsets:
         if cost.is_lower_bound or cost.memory > _MOST_BYTES_AT_ONCE or memory.is_past(4 * cost.memory, self._limit):
             return self.some(all_subsets(count))
         root = calibrate(self._model, self._fixed, lay_out(self._model, tree, self._limit)).root.over(kept)
-        root = root._replace(numbers=root.numbers.reshape(-1, 1 << count), log_scale=0.0)
-        return np.logaddexp.reduce(root.logs()), arithmetic.proportions(root.numbers, 0)
+        # Only differences of ln Z are used, so the root's common scale is left out.
+        numbers = root.numbers.reshape(-1, 1 << count)
+        return np.logaddexp.reduce(arithmetic.logarithms(numbers)), arithmetic.proportions(numbers, 0)
 
     def some(self, chosen: Flags) -> tuple[Floats, Floats]:
         """The subsets in the columns of `chosen`, which has a row for each finding."""

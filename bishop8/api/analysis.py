@@ -48,9 +48,10 @@ def explain(
     >>> round(why.prior, 3), round(why.posterior, 3), why.findings["shapley"].round(3).to_dict()
     (0.055, 0.646, {'xray': 0.49, 'smoke': 0.101})
     """
-    orders, rng = None if orders is None else whole_number(orders, "orders", 4), generator(seed)
+    orders = None if orders is None else whole_number(orders, "orders", 4)
+    rng = None if seed is None else generator(seed)  # a fresh one takes as long as a small explanation
     flat = filled_model(network_for(model, evidence, target, memory_limit, keeps_number=True))
-    claim = claim_of(flat, evidence, target, state, checked_limit(memory_limit))
+    claim = claim_of(flat, evidence, target, state, checked_limit(memory_limit), may_wait=True)
     return explanation(claim, orders, rng, memory_limit)
 
 

@@ -17,15 +17,10 @@ from ..model.table_algebra import ScopedTable, aligned
 from ..model.variables import Variables
 from ..runtime.arithmetic import EXPONENT_UNIT
 from ..runtime.arrays import Flags, Floats
+from .amounts import find_means, net, take_apart
 
 BEFORE_ALL = -1  # the time of the evidence
-_RESIDUE = 1e-15  # what rounding may leave of amounts that cancel, as a share of their sizes
 _ROW_ERROR = 1e-14  # a row that is this near to a sum of 1 needs no normalising
-
-
-def net(gains: Floats, losses: Floats) -> Floats:
-    """Gains less losses. An even bet is worth 0, and not what rounding leaves, so it ties with doing nothing."""
-    return np.where(np.abs(gains - losses) <= _RESIDUE * (gains + losses), 0.0, gains - losses)
 
 
 class Needs(NamedTuple):
@@ -116,16 +111,12 @@ class Beliefs:
         """
         scope, table = utility
         if not needs.conditionals:
-            return table.transpose(np.argsort(scope)), np.ones([1] * len(scope), bool)
-        parts = np.stack([np.ones_like(table), np.maximum(table, 0), np.maximum(-table, 0)], axis=-1)
-        sums = self._sums(needs, scope, parts)
-        is_possible = sums.real[..., 0] > 0
-        is_positive = (sums.real > 0) & is_possible[..., None]
-        # Wide numbers keep their exponents apart, so a situation may be rarer than the smallest float.
-        exponents = np.subtract(sums.imag, sums.imag[..., :1], out=np.zeros(sums.shape), where=is_positive)
-        mantissas = np.divide(sums.real, sums.real[..., :1], out=np.zeros(sums.shape), where=is_positive)
-        means = np.ldexp(mantissas, np.rint(exponents * EXPONENT_UNIT).astype(np.int64))
-        return net(means[..., 1], means[..., 2]), is_possible
+            return aligned(table, scope, sorted(scope)), np.ones([1] * len(scope), bool)
+        take_apart(table.ravel(), parts := np.empty((table.size, 3)))
+        sums = self._sums(needs, scope, parts.reshape(*table.shape, 3))
+        means, is_possible = np.empty((2, sums.size // 3)), np.empty(sums.size // 3, bool)
+        find_means(sums.ravel().reshape(-1, 3), means, is_possible)
+        return net(*means).reshape(sums.shape[:-1]), is_possible.reshape(sums.shape[:-1])
 
     def conditional(self, variable: int, needs: Needs) -> Floats:
         """p(variable | given), with the variable last. A row that cannot arise is all 0."""
@@ -143,7 +134,10 @@ class Beliefs:
         return self._sums(needs, scope, np.ones([*self.variables.cardinalities[list(scope)], 1])).real[..., 0] > 0
 
     def _sums(self, needs: Needs, scope: Sequence[int], parts: Floats) -> Floats:
-        """The conditionals times each of the parts, summed down to the given variables, as wide numbers."""
+        """The conditionals times each of the parts, summed down to the given variables.
+
+        The sums are narrow or wide numbers, and lack a common scale.
+        """
         selector = len(self.variables)
         factors = [*(self.conditionals[child] for child in needs.conditionals), ([*scope, selector], parts)]
         scopes, tables = zip(*factors, strict=True)
@@ -155,4 +149,4 @@ class Beliefs:
         model = build(variables, Factors.listed(scopes, tables, forms, index=index))
         nothing, joint = match_evidence(variables, None), [index[variable] for variable in (*needs.given, selector)]
         program = plan_program(model, question_given(nothing, joint=tuple(joint)), self.memory_limit)
-        return calibrate(model, nothing, program, strict=False).root.over(joint).wide()
+        return calibrate(model, nothing, program, strict=False).root.over(joint).numbers

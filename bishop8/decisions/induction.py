@@ -17,7 +17,8 @@ from ..model.table_algebra import ScopedTable, aligned
 from ..runtime import memory, progress
 from ..runtime.arrays import Flags, Floats, Integers
 from ..runtime.wording import amount, listing
-from .expectation import BEFORE_ALL, Beliefs, Needs, net
+from .amounts import net
+from .expectation import BEFORE_ALL, Beliefs, Needs
 from .imposing import Policy
 from .problem import Problem
 

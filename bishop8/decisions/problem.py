@@ -68,13 +68,13 @@ class Problem:
 def pose(model: FlatModel, evidence: Evidence | None, memory_limit: float | None, policy: Any = None) -> Problem:
     if not (isinstance(model, FlatDecisions) and model.utilities):
         raise ModelError("The model has no utility, so no choice is better. Add one to a DecisionNetwork.")
-    if sum(float(np.abs(utility.table).max()) for utility in model.utilities) > _LARGEST_TOTAL:
+    if sum((size := abs(each.table)).item(size.argmax()) for each in model.utilities) > _LARGEST_TOTAL:
         raise ModelError(f"The utilities could add up to more than {_LARGEST_TOTAL:.0e}. Use a larger unit.")
     written, imposed = model, [] if policy is None else read_policies(model, policy, memory_limit)
     model = imposed_on(written, imposed) if imposed else written
     states, numbers = split_evidence(model, evidence)
     findings, names = match_evidence(model.variables, states), model.variables.names
-    observed = set(np.flatnonzero(findings.states != UNOBSERVED).tolist())
+    observed = set((findings.states != UNOBSERVED).nonzero()[0].tolist())
     require_inputs(model, lambda variable: variable in observed or variable in model.knows)
     for variable in findings.likelihoods.keys() & written.knows:
         raise EvidenceError(f"{names[variable]!r} is a decision: give it one option, or leave it open.")
@@ -82,11 +82,13 @@ def pose(model: FlatModel, evidence: Evidence | None, memory_limit: float | None
     require_read(model, readings := model.reals.observations(numbers), observed)
     decisions, known_from = timeline_of(model, observed)
     tabular = as_tables(model)[0]
-    fixed = dict.fromkeys(np.flatnonzero(tabular.variables.cardinalities == 1).tolist(), 0)
+    fixed = dict.fromkeys((tabular.variables.cardinalities == 1).nonzero()[0].tolist(), 0)
     fixed |= {each.decision: int(each.options) for each in imposed if not each.situation}
     fixed |= {variable: int(findings.states[variable]) for variable in observed}
 
     def sliced(scope: Sequence[int], table: Floats) -> ScopedTable:
+        if fixed.keys().isdisjoint(scope):
+            return scope, table
         cut = tuple(fixed.get(variable, slice(None)) for variable in scope)
         return [variable for variable in scope if variable not in fixed], np.asarray(table[cut])
 

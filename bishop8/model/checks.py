@@ -18,7 +18,7 @@ PGMPY_ROUNDING = 0.01 + 1e-5
 # A table whose rows are this near to 1 is kept as given, and so is never pruned.
 SINGLE_PRECISION = 1e-6
 # Read as unsigned integers, NaN and negative floats lie above infinity, so one pass finds all three.
-_INFINITY_BITS = np.float64(np.inf).view(np.uint64)
+_INFINITY_BITS = int(np.float64(np.inf).view(np.uint64))
 
 
 def check_hashable(names: list[Any]) -> None:
@@ -60,7 +60,7 @@ def distinct_names(names: Any) -> tuple[list[Hashable], Integers]:
 def first_bad_entry(values: Floats, log: Any = False) -> tuple[int, str] | None:
     """The flat position of the first entry that cannot be a potential, and its fault. `log` may be one flag each."""
     keys, limit = (values, np.inf) if log is True else (values.view(np.uint64), _INFINITY_BITS)
-    if values.size == 0 or keys.flat[keys.argmax()] < limit:  # `max` takes microseconds to start
+    if values.size == 0 or keys.item(keys.argmax()) < limit:  # `max` takes microseconds to start
         return None
     is_good = (values < np.inf) & ((values >= 0) | log)
     if is_good.all():
@@ -106,13 +106,15 @@ def as_table(table: Any, log: bool, what: str, name_entry: Callable[[Any], str] 
 
 def normalised_rows(values: Floats, what: str, name_row: Callable[[Any], str] | None = None) -> Floats:
     """A conditional with its rounding taken out. A row that misses 1 by more is an error."""
+    misses = abs(np.einsum("...i->...", values) - 1)  # unlike `sum`, it is silent on overflow
+    if (miss := misses.item(misses.argmax())) <= ROUNDING:
+        return values if miss <= SINGLE_PRECISION else values / values.sum(axis=-1, keepdims=True)
     with np.errstate(over="ignore"):
         totals = values.sum(axis=-1)
-        if (miss := (misses := abs(totals - 1)).max()) <= ROUNDING:
-            return values if miss <= SINGLE_PRECISION else values / totals[..., None]
         worst = np.unravel_index(misses.argmax(), totals.shape)
         is_turned = any((np.abs(values.sum(axis=axis) - 1) <= ROUNDING).all() for axis in range(values.ndim - 1))
-    row = f"Row {[int(position) for position in worst]}{f' ({name_row(worst)})' if name_row and worst else ''}"
+    name = name_row(worst) if name_row and worst else ""
+    row = f"Row {[int(position) for position in worst]}{name and f' ({name})'}"
     hint = "The child belongs on the last axis." if is_turned else "Use add_factor for a table that is not normalised."
     raise ModelError(f"{row} of {what} sums to {totals[worst]:.8g}, not 1. {hint}")
 

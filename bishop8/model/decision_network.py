@@ -13,9 +13,9 @@ from ..runtime.arrays import Floats
 from ..runtime.wording import listing
 from .base import as_written
 from .checks import check_hashable
+from .draft import Single
 from .factor_graph import FactorGraph
 from .families.base import Family
-from .flat.building import Factors
 from .flat.decisions import FlatDecisions, Utility
 from .flat.model import FlatModel
 from .key_columns import indexed
@@ -123,7 +123,7 @@ class DecisionNetwork(FactorGraph):
         values, states = given.aligned(names, self._draft.known_states(names))
         if not np.isfinite(values).all():
             raise ModelError(f"There is an infinite entry in {what}. To rule something out, give it a large cost.")
-        self._draft.declare(names, 1, values.shape, states)
+        self._draft.declare_one(names, values.shape, states)
         values.flags.writeable = False
         self._utilities[name], self._draft.snapshot = (names + numbers, values), None
 
@@ -179,7 +179,7 @@ class DecisionNetwork(FactorGraph):
     def _encoded(
         self, names: list[Hashable], table: ArrayLike | Family, what: str, log: bool = False,
         is_conditional: bool = False,
-    ) -> Factors:  # fmt: skip
+    ) -> Single:  # fmt: skip
         if not is_conditional:
             raise ModelError(_ONLY_CONDITIONALS)
         if names[-1] in self._knows:

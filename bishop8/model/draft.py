@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import compress, islice, repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..errors import ModelError
-from ..runtime.arrays import Integers
+from ..runtime.arrays import Floats, Integers, filled
 from ..runtime.wording import listing
 from .acyclic import Arrows, parents_first
 from .checks import check_hashable, distinct_names
 from .documentation import Documentation
 from .families.base import Family
+from .families.forms import TABLE
 from .families.linear_gaussian import GaussianNode
 from .flat.arrays import NO_CHILD
 from .flat.building import Factors, build
@@ -29,6 +30,20 @@ if TYPE_CHECKING:
 
 _NOTHING = Factors.listed([], [])
 _NO_FACTORS = build(Variables([], []), _NOTHING)
+
+
+class Single(NamedTuple):
+    """One factor, with variables by position."""
+
+    scope: list[int]
+    values: Floats
+    form: int = TABLE
+    child: int = NO_CHILD
+
+
+def _together(singles: Sequence[Single]) -> Factors:
+    scopes, tables, forms, children = zip(*singles, strict=True)
+    return Factors.listed(scopes, tables, forms, children)
 
 
 class _Index:
@@ -67,7 +82,10 @@ class Draft:
         self.conditional_of: dict[int, int] = {}
         self.formulas: dict[Hashable, Formula] = {}
         self.snapshot: FlatModel | None = None  # the latest, until something changes
-        self._groups, self._firsts = [_NOTHING], [0, 0]
+        self._groups: list[Factors] = []
+        self._firsts = [0]  # each group's first factor, and the end of the last
+        self._singles: list[Single] = []  # the factors after those, which become a group when one is needed
+        self._unshared: set[int] = set()  # the groups whose numbers no snapshot has
         self._starts: dict[int, tuple[Integers, Integers]] = {}  # of a group's scopes and tables
         self._dropped: set[int] = set()
         self._places: dict[int, int] = {}  # of factors that replaced others
@@ -91,7 +109,18 @@ class Draft:
 
     @property
     def factor_count(self) -> int:
-        return self._firsts[-1] - len(self._dropped)
+        return self._end - len(self._dropped)
+
+    @property
+    def _end(self) -> int:
+        return self._firsts[-1] + len(self._singles)
+
+    def _grouped(self) -> list[Factors]:
+        if self._singles:
+            self._groups.append(_together(self._singles))
+            self._firsts.append(self._end)
+            self._singles = []
+        return self._groups or [_NOTHING]
 
     @property
     def nodes(self) -> Mapping[Hashable, GaussianNode]:
@@ -100,16 +129,18 @@ class Draft:
     def flat(self, documentation: Documentation) -> FlatModel:
         """A checked snapshot. It closes the holes, and then shares its arrays with the draft."""
         self.require_defined(self.undefined)
-        if not self.names and not self._firsts[-1] and self._nodes is None:  # only numbers, so nothing to check
+        if not self.names and not self._end and self._nodes is None:  # only numbers, so nothing to check
             self._lent, known = self.reals, _NO_FACTORS.variables.documented(documentation)
             return _NO_FACTORS.having(variables=known, reals=self.reals, mentions=dict(self.mentions)).with_formulas(
                 self.formulas
             )
-        factors, mentions = Factors.joined(self._groups), self.mentions
+        factors, mentions = Factors.joined(self._grouped()), self.mentions
         names, structures = dict(self.factor_names), dict(self.structures)
         if self._edits is not None:
             places = np.arange(self._firsts[-1])
-            kept = np.delete(places, list(self._dropped))
+            is_kept = filled(len(places), True, bool)
+            is_kept[list(self._dropped)] = False
+            kept = is_kept.nonzero()[0]
             places[list(self._places)] = list(self._places.values())
             factors = factors.selected(kept := kept[np.argsort(places[kept])])
             places[kept] = np.arange(len(kept))
@@ -123,12 +154,14 @@ class Draft:
         flat = build(
             Variables(list(self.index), states, documentation=documentation), factors, names=names,
             structures=structures, reals=self.reals if self._nodes is None else self.reals.having(self._nodes),
-        ).having(mentions=dict(mentions)).with_formulas(self.formulas)  # fmt: skip
+        ).with_formulas(self.formulas)  # fmt: skip
+        flat.mentions = dict(mentions)
         if flat.open_formulas:
             parents_first(flat.parents_by_name())  # refuses a cycle
         if self._edits is not None or self._nodes is not None:
             vars(self).update(vars(Draft.of(flat)))
         self._groups, self._firsts, self.snapshot, self._lent = [factors], [0, len(factors.child)], None, flat.reals
+        self._starts, self._unshared = {}, set()
         return flat
 
     def require_defined(self, names: Iterable[Hashable]) -> None:
@@ -147,8 +180,11 @@ class Draft:
         return name in self.index or name in self.nodes
 
     def known_states(self, names: Sequence[Hashable]) -> list[States | None]:
-        check_hashable(list(names))
-        return [None if (at := self.index.get(name)) is None else self.states[at] for name in names]
+        try:
+            return [None if at is None else self.states[at] for at in map(self.index.get, names)]
+        except TypeError:
+            check_hashable(list(names))
+            raise
 
     def refuse_numbers(self, names: Sequence[Hashable]) -> None:
         if len(self.reals) and (numbers := [name for name in names if name in self.nodes]):
@@ -165,8 +201,6 @@ class Draft:
 
     def declare(self, names: Any, count: int, shape: Sequence[int], states: Sequence[States] = ()) -> Integers:
         """Positions for `count` scopes of one shape. New variables take the `states` of their axis, or 0..K-1."""
-        if count == 1 and isinstance(names, list) and (found := self._declare_one(names, shape, states)) is not None:
-            return found
         mentioned, local = distinct_names(names)
         local = local.reshape(count, len(shape))
         in_order = np.sort(local, axis=1)
@@ -200,36 +234,65 @@ class Draft:
         self.add_variables(list(compress(mentioned, is_new.tolist())), [states[at] for at in axis_of[is_new].tolist()])
         return positions[local]
 
-    def _declare_one(self, names: list[Hashable], shape: Sequence[int], states: Sequence[States]) -> Integers | None:
-        """One sound scope, without the cost of arrays. Anything else is left to `declare`, which names the fault."""
-        known = self.known_states(names)
-        fits = all(not own or len(own) == size for own, size in zip(known, shape, strict=True))
-        if not fits or len(set(names)) < len(names):
-            return None
-        new, states = [axis for axis, own in enumerate(known) if own is None], states or list(map(range, shape))
-        self.add_variables([names[axis] for axis in new], [states[axis] for axis in new])
-        return np.array([[self.index[name] for name in names]], np.int64)
+    def declare_one(self, names: list[Hashable], shape: Sequence[int], states: Sequence[States]) -> list[int]:
+        """One scope. If its variables all exist and fit, there is nothing to declare."""
+        scope: list[Any] = list(map(self.index.get, names))
+        if None not in scope:
+            if [len(self.states[at]) for at in scope] == list(shape) and len(set(scope)) == len(scope):
+                return scope
+        elif len(set(names)) == len(names) and all(
+            at is None or len(self.states[at]) == size for at, size in zip(scope, shape, strict=True)
+        ):
+            new = [axis for axis, at in enumerate(scope) if at is None]
+            self.add_variables([names[axis] for axis in new], [states[axis] for axis in new])
+            return [self.index[name] for name in names]
+        return self.declare(names, 1, shape, states)[0].tolist()  # which names the fault
 
-    def append(self, factors: Factors, structure: Family | None = None) -> int:
-        """Returns the first one's position. A cycle among conditionals is found by the next snapshot."""
-        first, self.snapshot = self._firsts[-1], None
+    def add(self, factor: Single, structure: Family | None = None) -> int:
+        """Returns its position. A cycle among conditionals is found by the next snapshot."""
+        at, self.snapshot = self._end, None
+        self._singles.append(factor)
+        self._note(at, factor.scope, factor.child)
+        if structure is not None:
+            self.structures[at] = structure
+        return at
+
+    def append(self, factors: Factors) -> None:
+        """Add many at once."""
+        self._grouped()
+        first, self.snapshot = self._end, None
         self._groups.append(factors)
         self._firsts.append(first + len(factors.child))
-        for at in (factors.child != NO_CHILD).nonzero()[0].tolist():
-            self.conditional_of[child := factors.child.item(at)] = first + at
-            self.formulas.pop(self.names[child], None)
-        if structure is not None:
-            self.structures[first] = structure
-        if self._edits is not None:
+        if self._edits is not None or (factors.child != NO_CHILD).any():
             scopes = iter(factors.scope.tolist())
-            for at, (arity, child) in enumerate(
-                zip(factors.arity.tolist(), factors.child.tolist(), strict=True), first
-            ):
-                for variable in (scope := list(islice(scopes, arity))):
-                    self._edits.later[variable].append(at)
-                if child != NO_CHILD:
-                    self._link(self.names[child], [self.names[variable] for variable in scope if variable != child])
-        return first
+            for at, (arity, child) in enumerate(zip(factors.arity.tolist(), factors.child.tolist(), strict=True)):
+                self._note(first + at, list(islice(scopes, arity)), child)
+
+    def _note(self, factor: int, scope: list[int], child: int) -> None:
+        if child != NO_CHILD:
+            self.conditional_of[child] = factor
+            self.formulas.pop(self.names[child], None)
+        if self._edits is not None:
+            for variable in scope:
+                self._edits.later[variable].append(factor)
+            if child != NO_CHILD:
+                self._link(self.names[child], [self.names[variable] for variable in scope if variable != child])
+
+    def refill(self, factor: int, new: Single) -> bool:
+        """Give a conditional other numbers, if nothing else about it changes. That spares closing a hole."""
+        at, old = self._located(factor)
+        group = self._groups[at]
+        is_alike = (old.scope, old.form, len(old.values)) == (new.scope, new.form, new.values.size)
+        if not is_alike or len(group.size) < len(group.table):  # some tables are shared
+            return False
+        if at not in self._unshared:
+            self._groups[at] = group._replace(values=group.values.copy())
+            self._unshared.add(at)
+        self._located(factor)[1].values[:] = new.values.ravel()
+        self.structures.pop(factor, None)
+        self.formulas.pop(self.names[new.child], None)
+        self.snapshot = None
+        return True
 
     def _link(self, child: Hashable, parents: Sequence[Hashable]) -> None:
         if self._edits is not None:
@@ -266,7 +329,7 @@ class Draft:
     def _editing(self) -> _Index:
         if self._edits is None:
             opened = {name: formula for name, formula in self.formulas.items() if formula.is_open}
-            self._edits = _Index(Factors.joined(self._groups), self.names, {**self.nodes, **opened})
+            self._edits = _Index(Factors.joined(self._grouped()), self.names, {**self.nodes, **opened})
         return self._edits
 
     @property
@@ -276,26 +339,26 @@ class Draft:
     def touching(self, variable: int) -> list[int]:
         return [factor for factor in self._editing().touching(variable) if factor not in self._dropped]
 
+    def _located(self, factor: int) -> tuple[int, Single]:
+        """Its group, and the factor with a view of its numbers."""
+        groups = self._grouped()
+        group = groups[at := bisect_right(self._firsts, factor) - 1]
+        if at not in self._starts:
+            self._starts[at] = starts_of(group.arity), starts_of(group.size)
+        (scope_start, value_start), own = self._starts[at], factor - self._firsts[at]
+        scope, table = group.scope[scope_start.item(own) : scope_start.item(own + 1)].tolist(), group.table.item(own)
+        values = group.values[value_start.item(table) : value_start.item(table + 1)]
+        return at, Single(scope, values, group.form.item(table), group.child.item(own))
+
     def some(self, factors: Sequence[int]) -> Factors:
-        scopes, tables, forms, children = [], [], [], []
-        for factor in factors:
-            group = self._groups[at := bisect_right(self._firsts, factor) - 1]
-            if at not in self._starts:
-                self._starts[at] = starts_of(group.arity), starts_of(group.size)
-            (scope_start, value_start), own = self._starts[at], factor - self._firsts[at]
-            table = group.table[own]
-            scopes.append(group.scope[scope_start[own] : scope_start[own + 1]].tolist())
-            tables.append(group.values[value_start[table] : value_start[table + 1]])
-            forms.append(group.form[table])
-            children.append(group.child[own])
-        return Factors.listed(scopes, tables, forms, children)
+        return _together([self._located(factor)[1] for factor in factors]) if factors else _NOTHING
 
     def drop(self, factor: int, successor: int | None = None) -> None:
         """A `successor` takes the factor's place and its name."""
         self._editing()
         self._dropped.add(factor)
         self.structures.pop(factor, None)
-        if (child := int(self.some([factor]).child[0])) != NO_CHILD and self.conditional_of[child] == factor:
+        if (child := self._located(factor)[1].child) != NO_CHILD and self.conditional_of[child] == factor:
             del self.conditional_of[child]
             self._link(self.names[child], ())
         if successor is not None:

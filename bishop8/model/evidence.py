@@ -80,8 +80,8 @@ class Findings(NamedTuple):
 
     def weights(self) -> Floats:
         """The evidence as a weight for every state of every variable."""
-        start, observed = self.variables.state_start, np.flatnonzero(self.states != UNOBSERVED)
-        weights = np.repeat(self.states == UNOBSERVED, self.variables.cardinalities).astype(np.float64)
+        start, observed = self.variables.state_start, (self.states != UNOBSERVED).nonzero()[0]
+        weights = (self.states == UNOBSERVED).repeat(self.variables.cardinalities).astype(np.float64)
         weights[start[observed] + self.states[observed]] = 1
         for variable, likelihood in self.likelihoods.items():
             weights[start[variable] : start[variable + 1]] *= likelihood  # a search may also hold it in one state
@@ -199,13 +199,13 @@ def typed_reading(model: FlatModel, name: Hashable, given: Any) -> Iterable[Any]
 
 def match_evidence(variables: Variables, evidence: Evidence | None) -> Findings:
     """Check evidence against a model's names. A finding is read as a table's cell is, so it may be a gap."""
-    states = filled(len(variables), UNOBSERVED)
+    states, set_aside = filled(len(variables.names), UNOBSERVED), variables.documentation.set_aside
     likelihoods: dict[int, Floats] = {}
     given: dict[int, Hashable] = {}
     if evidence is not None and not hasattr(evidence, "items"):
         raise EvidenceError(f"Evidence is a mapping from variables to states, not {evidence!r}.")
     for name, finding in () if evidence is None else evidence.items():
-        if name in variables.documentation.set_aside and name not in variables:
+        if set_aside and name in set_aside and name not in variables:
             continue
         variable = variables.position(name, EvidenceError)
         if variable in given:

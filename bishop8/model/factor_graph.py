@@ -14,11 +14,12 @@ from ..runtime.wording import listing
 from .base import Model
 from .checks import as_table, check_hashable, flatten_scopes, normalised_rows
 from .documentation import CASES, cases_in
-from .draft import Draft
+from .draft import Draft, Single
 from .factor_view import Factor
 from .families.base import Family
 from .families.forms import LOG_TABLE, TABLE
 from .families.linear_gaussian import GaussianNode, LinearGaussian
+from .flat.arrays import NO_CHILD
 from .flat.building import Factors
 from .flat.model import FlatModel, in_order_of_mention
 from .flat.reals import Reals
@@ -263,6 +264,9 @@ class FactorGraph(Model):
             draft.add_real(child, node)
             return
         new, old = self._conditional(child, parents, table), draft.conditional_of.get(draft.index[child])
+        if old is not None and not isinstance(table, Family) and draft.refill(old, new):
+            self._documentation = self._documentation.with_new_table(child)
+            return
         draft.arrows.set_parents(child, parents)
         place = self._append(new, table, [child])
         if old is not None:
@@ -358,8 +362,8 @@ class FactorGraph(Model):
         if name in self._draft.taken:
             raise ModelError(f"There is already a factor named {name!r}.")
 
-    def _append(self, factor: Factors, table: Any, children: list[Hashable], name: Hashable = None) -> int:
-        at = self._draft.append(factor, table if isinstance(table, Family) and children else None)
+    def _append(self, factor: Single, table: Any, children: list[Hashable], name: Hashable = None) -> int:
+        at = self._draft.add(factor, table if isinstance(table, Family) and children else None)
         if name is not None:
             self._draft.factor_names[at] = name
             self._draft.taken.add(name)
@@ -367,12 +371,11 @@ class FactorGraph(Model):
             self._documentation = self._documentation.with_new_table(child)
         return at
 
-    def _conditional(self, child: Hashable, parents: list[Hashable], table: ArrayLike | Family) -> Factors:
+    def _conditional(self, child: Hashable, parents: list[Hashable], table: ArrayLike | Family) -> Single:
         if isinstance(table, Family) and not table.is_conditional:
             raise ModelError(f"{table!r} is not a conditional; use add_factor.")
         self._draft.refuse_numbers(parents)
-        factor = self._encoded([*parents, child], table, f"the conditional of {child!r}", is_conditional=True)
-        return factor._replace(child=factor.scope[-1:].copy())
+        return self._encoded([*parents, child], table, f"the conditional of {child!r}", is_conditional=True)
 
     def _gaussian(self, child: Hashable, parents: list[Hashable], family: LinearGaussian) -> GaussianNode:
         """The conditional of a number. Its parents are declared, once nothing more can go wrong."""
@@ -402,18 +405,19 @@ class FactorGraph(Model):
     def _encoded(
         self, names: list[Hashable], table: ArrayLike | Family, what: str, log: bool = False,
         is_conditional: bool = False,
-    ) -> Factors:  # fmt: skip
+    ) -> Single:  # fmt: skip
         """One factor. Its new variables are declared, once nothing more can go wrong."""
         if isinstance(table, Family):
-            return self._structured(names, 1, table, log)
-        given = read_labelled(indexed(table, names, self._draft.known_states, what), log, what, len(names))
-        values, states = given.aligned(names, self._draft.known_states(names), fill=is_conditional)
-        if is_conditional:
-            known = [own or found for own, found in zip(self._draft.known_states(names), states, strict=True)]
-            fits = values.shape == tuple(map(len, known))
-            values = normalised_rows(values, what, (lambda row: row_name(names, known, row)) if fits else None)
-        scopes = self._draft.declare(names, 1, values.shape, states)
-        return Factors.alike(scopes, values[None], LOG_TABLE if log else TABLE)
+            factor = self._structured(names, 1, table, log)
+            scope, values, form = factor.scope.tolist(), factor.values, factor.form.item(0)
+        else:
+            known = self._draft.known_states(names)
+            given = read_labelled(indexed(table, names, self._draft.known_states, what), log, what, len(names))
+            values, states = given.aligned(names, known, fill=is_conditional)
+            if is_conditional:
+                values = normalised_rows(values, what, partial(_row_name, names, known, states))
+            scope, form = self._draft.declare_one(names, values.shape, states), LOG_TABLE if log else TABLE
+        return Single(scope, values, form, scope[-1] if is_conditional else NO_CHILD)
 
     def _structured(self, names: list[Hashable], count: int, structure: Family, log: bool) -> Factors:
         if log:
@@ -436,3 +440,9 @@ class FactorGraph(Model):
         tables, table = structure.for_batch(np.array([each.parameters for each in encoded]), kind_of, names)
         scopes = self._draft.declare(names, count, encoded[0].shape)
         return Factors.alike(scopes, tables, encoded[0].form, table)
+
+
+def _row_name(names: list[Hashable], known: list[States | None], found: list[States], row: Any) -> str:
+    """Nothing, if the table does not fit the variables' own states."""
+    states = [own or each for own, each in zip(known, found, strict=True)]
+    return row_name(names, states, row) if list(map(len, states)) == list(map(len, found)) else ""

@@ -9,9 +9,14 @@ from ..runtime.arrays import Floats
 
 ScopedTable = tuple[Sequence[int], Floats]
 
+# Such a share of the best probability ties with it. Rounding would decide differently on each route to them.
+TIED = 1 - 1e-13
+
 
 def aligned(table: Floats, own_scope: Sequence[int], scope: Sequence[int]) -> Floats:
     """A view of a table that broadcasts against one over `scope`, which includes its own."""
+    if list(own_scope) == list(scope):
+        return table.view()
     padded, spare = table.reshape(table.shape + (1,) * (len(scope) - len(own_scope))), count(len(own_scope))
     axis_of = {variable: axis for axis, variable in enumerate(own_scope)}
     axes = [axis_of[variable] if variable in axis_of else next(spare) for variable in scope]

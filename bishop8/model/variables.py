@@ -70,7 +70,7 @@ class Variables:
 
     def positions(self, one_or_several: Any) -> list[int]:
         """Positions of distinct variables. A value that names a variable is that variable, even a tuple."""
-        positions = [self.position(name) for name in as_names(one_or_several, self)]
+        positions = list(map(self.position, as_names(one_or_several, self)))
         if len(set(positions)) < len(positions):
             raise ModelError(f"The variable {self.names[first_repeated(positions)]!r} is listed twice.")
         return positions

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...runtime.arrays import Flags, Floats, Integers
 from ..families.forms import HOLDS_LOGARITHMS
+from ..variables import starts_of
 
 NO_CHILD = -1
 
@@ -36,7 +37,7 @@ class Tables(NamedTuple):
 
     def parameter_start(self) -> Integers:
         """Where each factor begins in an array with an entry for every parameter of every factor."""
-        return np.append(0, np.diff(self.bounds)[self.of_factor].cumsum())
+        return starts_of((self.bounds[1:] - self.bounds[:-1])[self.of_factor])
 
 
 class Potentials(NamedTuple):

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -12,13 +13,14 @@ from ..acyclic import cycle_error
 from ..checks import first_bad_entry
 from ..families.base import Family
 from ..families.forms import IS_TABLE, KINDS, TABLE
-from ..variables import Variables, run_totals, starts_of
+from ..variables import Variables, run_totals
 from . import faults
 from .arrays import NO_CHILD, Shapes, Tables
 from .model import FlatModel
 from .reals import NO_REALS, Reals
 
 _FLOAT = np.dtype(np.float64)
+_size_of = attrgetter("size")
 
 
 class Factors(NamedTuple):
@@ -55,7 +57,7 @@ class Factors(NamedTuple):
             np.fromiter(map(len, scopes), np.int64, count),
             np.fromiter(mentions if index is None else map(index.__getitem__, mentions), np.int64),
             filled(count, child), np.arange(count), np.frombuffer(bytearray().join(runs)),
-            np.array([table.size for table in tables], np.int64), filled(count, form),
+            np.fromiter(map(_size_of, tables), np.int64, len(tables)), filled(count, form),
         )  # fmt: skip
 
     @classmethod
@@ -68,9 +70,11 @@ class Factors(NamedTuple):
     def joined(cls, groups: Sequence["Factors"]) -> "Factors":
         if len(groups) == 1:
             return groups[0]
-        whole = cls(*map(np.concatenate, zip(*groups, strict=True)))
-        before = starts_of(np.array([len(group.size) for group in groups]))[:-1]
-        whole.table[:] += before.repeat([len(group.table) for group in groups])
+        whole, factors, tables = cls(*map(np.concatenate, zip(*groups, strict=True))), 0, 0
+        for group in groups:
+            if tables:
+                whole.table[factors : factors + len(group.table)] += tables
+            factors, tables = factors + len(group.table), tables + len(group.size)
         return whole
 
     def selected(self, factors: Integers) -> "Factors":
@@ -84,7 +88,7 @@ class Factors(NamedTuple):
 
 def _runs(items: Any, lengths: Integers, chosen: Integers) -> Any:
     own = lengths[chosen]
-    shifts = (lengths.cumsum()[chosen] - own.cumsum()).repeat(own)
+    shifts = (np.add.accumulate(lengths)[chosen] - np.add.accumulate(own)).repeat(own)
     return items[np.arange(len(shifts)) + shifts]
 
 
@@ -93,23 +97,24 @@ def build(
     structures: Mapping[int, Family] | None = None, reals: Reals = NO_REALS,
 ) -> FlatModel:  # fmt: skip
     """The product of some groups of factors. `names` and `structures` are by a factor's position."""
-    factors = Factors.joined(groups)
-    shapes = Shapes(variables.cardinalities, starts_of(factors.arity), factors.scope, factors.child)
-    tables = Tables(factors.values, starts_of(factors.size), factors.form, factors.table)
-    model = FlatModel(variables, shapes, tables, names or {}, structures or {}, reals)
-    if model.factor_count:
-        _check_shapes(model)
+    arity, scope, child, table, values, size, form = factors = Factors.joined(groups)
+    shapes = Shapes(variables.cardinalities, np.zeros(len(child) + 1, np.int64), scope, child)
+    tables = Tables(values, np.zeros(len(form) + 1, np.int64), form, table)
+    conditionals = forms = fault = faults.SOUND
+    if len(child) or len(form):
+        lengths = faults.Lengths(np.ascontiguousarray(arity, np.int64), np.ascontiguousarray(size, np.int64))
+        scratch = np.zeros((faults.SCRATCH_ROWS, len(shapes.cardinalities)), np.int64)
+        conditionals, forms, fault, factor, detail = faults.lay_out(lengths, shapes, tables, IS_TABLE, scratch)
+    model = FlatModel(variables, shapes, tables, conditionals, forms, names or {}, structures or {}, reals)
+    if fault != faults.SOUND:
+        _refuse_shapes(model, fault, factor, detail)
     if not model.is_tabular:
         _check_structured_sizes(model, factors)
     _check_entries(model, factors)
     return model
 
 
-def _check_shapes(model: FlatModel) -> None:
-    scratch = np.zeros((faults.SCRATCH_ROWS, len(model.variables)), np.int64)
-    fault, factor, detail = faults.first_fault(model.shapes, model.tables, IS_TABLE, scratch)
-    if fault == faults.SOUND:
-        return
+def _refuse_shapes(model: FlatModel, fault: int, factor: int, detail: int) -> NoReturn:
     if fault == faults.UNKNOWN_VARIABLE:
         raise ModelError(f"A factor is over a variable that is not among the model's {len(model.variables):,}.")
     if fault == faults.REPEATED_VARIABLE:
@@ -138,7 +143,7 @@ def _wrong_size(model: FlatModel, factor: int, needed: int) -> ModelError:
 
 
 def _check_entries(model: FlatModel, factors: Factors) -> None:
-    if len(factors.values) != model.tables.bounds[-1]:
+    if len(factors.values) != model.tables.bounds.item(-1):
         raise ModelError(f"The tables need {model.tables.bounds[-1]:,} numbers, not {len(factors.values):,}.")
     if bad := first_bad_entry(factors.values, model.has_logarithms and model.tables.is_log()):
         table = np.searchsorted(model.tables.bounds, bad[0], "right") - 1

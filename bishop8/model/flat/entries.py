@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import ModelError
-from ...runtime.arrays import Flags, Floats, Integers
+from ...runtime.arrays import Flags, Floats, Floats2D, Integers, Integers2D
+from ...runtime.compiling.decorators import kernel
 from ...runtime.wording import listing
 from ..families.forms import HAS_ROWS, HOLDS_LOGARITHMS, IS_FOLD, MOST_FREE
 from ..families.noisy_max import NoisyOr
-from ..variables import starts_of
-from .arrays import NO_CHILD
+from .arrays import NO_CHILD, Shapes, Tables
 from .model import FlatModel
 
 Given = dict[Hashable, Hashable]
@@ -39,6 +39,72 @@ class Entry(NamedTuple):
         }[self.kind]
 
 
+@kernel
+def _lay_out(
+    shapes: Shapes, tables: Tables, has_rows: Flags, by_factor: Integers2D, by_entry: Integers2D, values: Floats
+) -> None:
+    """Each factor's own variable, the width of its rows and their start; each entry's factor, state, row and value."""
+    entry = 0
+    for factor in range(len(shapes.child)):
+        table, own = tables.of_factor[factor], shapes.child[factor]
+        first, link = shapes.scope_start[factor], shapes.scope_start[factor + 1] - 1
+        width = size = tables.bounds[table + 1] - tables.bounds[table]
+        stride = 1
+        if link >= first:
+            own = shapes.scope[link] if own == NO_CHILD else own
+            width = shapes.cardinalities[own] if has_rows[tables.form[table]] else size
+            while shapes.scope[link] != own:
+                stride, link = stride * shapes.cardinalities[shapes.scope[link]], link - 1
+        by_factor[0, factor], by_factor[1, factor] = own if own >= 0 else 0, width
+        by_factor[2, factor + 1] = by_factor[2, factor] + size // width
+        for local in range(size):
+            outer = local // stride
+            by_entry[0, entry], by_entry[1, entry] = factor, outer % width
+            by_entry[2, entry] = by_factor[2, factor] + outer // width * stride + local % stride
+            values[entry] = tables.values[tables.bounds[table] + local]
+            entry += 1
+
+
+@kernel
+def _sum_others(values: Floats, numbers: Floats, row: Integers, totals: Floats2D, out: Floats) -> None:
+    """The sum over the rest of each entry's row. An entry near 1 is never subtracted, which would lose digits."""
+    for at in range(len(totals)):
+        totals[at, 0] = totals[at, 1] = 0.0
+    for entry in range(len(row)):
+        totals[row[entry], int(values[entry] > 0.5)] += numbers[entry]
+    for entry in range(len(row)):
+        own = int(values[entry] > 0.5)
+        out[entry] = (totals[row[entry], own] - numbers[entry]) + totals[row[entry], 1 - own]
+
+
+class _Rows(NamedTuple):
+    """By entry."""
+
+    values: Floats
+    rest: Floats
+    row: Integers
+    width: Integers
+    is_conditional: Flags
+
+
+@kernel
+def _follow(rows: _Rows, derivatives: Floats, totals: Floats2D, found: Floats2D) -> None:
+    """The slopes go in the first row of `found`."""
+    slopes, equally, in_proportion = found[0], found[1], found[2]
+    for entry in range(len(slopes)):
+        slopes[entry] = rows.values[entry] * derivatives[entry]
+    _sum_others(rows.values, derivatives, rows.row, totals, equally)
+    _sum_others(rows.values, slopes, rows.row, totals, in_proportion)
+    for entry in range(len(slopes)):
+        others, rest = rows.width[entry] - 1, rows.rest[entry]
+        if not rows.is_conditional[entry]:
+            slopes[entry] = derivatives[entry]
+        elif others == 0:
+            slopes[entry] = 0.0
+        else:
+            slopes[entry] = derivatives[entry] - (in_proportion[entry] / rest if rest else equally[entry] / others)
+
+
 class Entries:
     """A row is the entries that differ only in the state of the factor's child, or else of its last variable.
 
@@ -48,32 +114,15 @@ class Entries:
 
     def __init__(self, model: FlatModel) -> None:
         self.model, self.start = model, model.parameter_start
-        sizes, lengths = np.diff(self.start), model.variables.cardinalities
-        everything = np.arange(self.start[-1])
-        self.factor = np.arange(model.factor_count).repeat(sizes)
-        local = everything - self.start[:-1].repeat(sizes)
-        self.values = model.values[model.table_start.repeat(sizes) + local]
-        self.is_conditional = (model.child != NO_CHILD).repeat(sizes)
+        self.values = np.empty(count := self.start.item(-1))
+        by_factor, by_entry = np.zeros((3, model.factor_count + 1), np.int64), np.empty((3, count), np.int64)
+        (self.own, self.width, self._row_start), (self.factor, self.state, self.row) = by_factor, by_entry
+        _lay_out(model.shapes, model.tables, HAS_ROWS, by_factor, by_entry, self.values)
+        self.is_conditional = (model.child != NO_CHILD)[self.factor]
         if model.has_logarithms:
-            self._exponentiate(HOLDS_LOGARITHMS[model.form].repeat(sizes))
-
-        # Each factor's own variable, how many states it has, and how far apart they lie.
-        arity = np.diff(model.scope_start)
-        last = np.append(model.scope, 0)[model.scope_start[1:] - 1]
-        self.own = np.where(model.child == NO_CHILD, last, model.child)
-        self.width = np.where((arity > 0) & HAS_ROWS[model.form], lengths[self.own], sizes)
-        owner, mentions = np.arange(model.factor_count).repeat(arity), np.arange(len(model.scope))
-        own_mention, is_own = np.zeros(model.factor_count, np.int64), model.scope == self.own[owner]
-        own_mention[owner[is_own]] = mentions[is_own]
-        self.stride, is_later = np.ones(model.factor_count, np.int64), mentions > own_mention[owner]
-        np.multiply.at(self.stride, owner[is_later], lengths[model.scope[is_later]])
-
-        self._row_start, stride = starts_of(sizes // self.width), self.stride.repeat(sizes)
-        outer, inner = np.divmod(local, stride)
-        outer, self.state = np.divmod(outer, self.width.repeat(sizes))
-        self.row = self._row_start[:-1].repeat(sizes) + outer * stride + inner
-        self._is_leading = self.values > 0.5
-        self.rest = self._others(self.values)
+            self._exponentiate(HOLDS_LOGARITHMS[model.form][self.factor])
+        self.rest = np.empty(count)
+        _sum_others(self.values, self.values, self.row, np.empty((self._row_start[-1], 2)), self.rest)
 
     def _exponentiate(self, is_log: Flags) -> None:
         is_beyond = is_log & ~self.is_conditional & (np.abs(self.values) > _LARGEST_LOG) & (self.values > -np.inf)
@@ -84,18 +133,12 @@ class Entries:
             )
         self.values[is_log] = np.exp(self.values[is_log])
 
-    def _others(self, numbers: Floats) -> Floats:
-        """The sum over the rest of each entry's row. An entry near 1 is never subtracted, which would lose digits."""
-        leading = numbers * self._is_leading
-        minor = numbers - leading
-        return (np.bincount(self.row, minor)[self.row] - minor) + (np.bincount(self.row, leading)[self.row] - leading)
-
     def slopes(self, derivatives: Floats) -> Floats:
         """From the derivatives of Z by each entry alone, those with the rest of the row following."""
-        is_alone, others = self.rest == 0, self.width[self.factor] - 1
-        shares = np.where(is_alone, self._others(derivatives), self._others(self.values * derivatives))
-        following = shares / np.where(is_alone, np.maximum(others, 1), self.rest)
-        return np.where(self.is_conditional, (derivatives - following) * (others > 0), derivatives)
+        rows = _Rows(self.values, self.rest, self.row, self.width[self.factor], self.is_conditional)
+        found = np.empty((3, len(derivatives)))
+        _follow(rows, derivatives, np.empty((self._row_start[-1], 2)), found)
+        return found[0].copy()
 
     def upper(self, entry: int) -> float:
         """The most that an entry can be."""
@@ -112,7 +155,7 @@ class Entries:
     def is_free(self) -> Flags:
         """Whether each entry is a number that the user chose. A noisy-OR has one for each parent, and its leak."""
         model, known = self.model, self.model.variables
-        ends = self.start[:-1] + np.where(np.diff(model.scope_start) > 0, MOST_FREE[model.form], 0)
+        ends = self.start[:-1] + (model.scope_start[1:] > model.scope_start[:-1]) * MOST_FREE[model.form]
         is_free = np.arange(len(self.factor)) < ends[self.factor]
         for factor, structure in model.structures.items():
             if isinstance(structure, NoisyOr):
@@ -135,7 +178,7 @@ class Entries:
         """The fields of `Entry`, each as an array."""
         model, known, factors = self.model, self.model.variables, self.factor[entries]
         given = np.empty(self._row_start[-1], object)
-        for factor in np.flatnonzero(np.bincount(factors)).tolist():
+        for factor in np.bincount(factors).nonzero()[0].tolist():
             given[self._row_start[factor] : self._row_start[factor + 1]] = np.fromiter(self._rows(factor), object)
         states = np.fromiter(itertools.chain.from_iterable(known.states), object)
         own, rows = self.own[factors], self.row[entries]

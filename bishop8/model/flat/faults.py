@@ -1,4 +1,6 @@
-"""One compiled pass over a new model's shapes, which finds the first fault."""
+"""One compiled pass over a new model's shapes, which lays them out and finds the first fault."""
+
+from typing import NamedTuple
 
 from ...runtime.arrays import Flags, Integers, Integers2D
 from ...runtime.compiling.decorators import helper, kernel
@@ -7,6 +9,11 @@ from .arrays import NO_CHILD, Shapes, Tables
 SOUND, UNKNOWN_VARIABLE, REPEATED_VARIABLE, WRONG_SIZE, MISPLACED_CHILD, CYCLE = range(6)
 SCRATCH_ROWS = 4
 _LARGEST_SIZE = 1 << 62
+
+
+class Lengths(NamedTuple):
+    arity: Integers  # of each factor
+    size: Integers  # of each table
 
 
 @helper
@@ -32,8 +39,8 @@ def _has_cycle(shapes: Shapes, conditional: Integers, children: Integers, ready:
     return count < len(children)
 
 
-@kernel
-def first_fault(shapes: Shapes, tables: Tables, is_table: Flags, scratch: Integers2D) -> tuple[int, int, int]:
+@helper
+def _first_fault(shapes: Shapes, tables: Tables, is_table: Flags, scratch: Integers2D) -> tuple[int, int, int]:
     """The fault, its factor, and the variable or the size that it concerns.
 
     Only the sizes of the forms that `is_table` flags are checked. `scratch` has rows of zeros, one for each variable.
@@ -60,3 +67,19 @@ def first_fault(shapes: Shapes, tables: Tables, is_table: Flags, scratch: Intege
                 return MISPLACED_CHILD, factor, child
             conditional[child] = factor + 1
     return CYCLE if _has_cycle(shapes, conditional, children, ready) else SOUND, 0, 0
+
+
+@kernel
+def lay_out(
+    lengths: Lengths, shapes: Shapes, tables: Tables, is_table: Flags, scratch: Integers2D
+) -> tuple[int, int, int, int, int]:
+    """Fill `scope_start` and `bounds`. Returns the count of conditionals, a bit for each form, and the first fault."""
+    conditionals = forms = 0
+    for factor in range(len(shapes.child)):
+        shapes.scope_start[factor + 1] = shapes.scope_start[factor] + lengths.arity[factor]
+        conditionals += shapes.child[factor] != NO_CHILD
+    for table in range(len(tables.form)):
+        tables.bounds[table + 1] = tables.bounds[table] + lengths.size[table]
+        forms |= 1 << tables.form[table]
+    fault, factor, detail = _first_fault(shapes, tables, is_table, scratch)
+    return conditionals, forms, fault, factor, detail

@@ -13,6 +13,8 @@ _kept: WeakKeyDictionary[FlatModel, dict[Callable[..., Any], Any]] = WeakKeyDict
 
 def kept(model: FlatModel, make: Callable[[FlatModel], Made]) -> Made:
     """`make(model)`, made once. It must not refer to the model, which could then never be freed."""
-    if make not in (own := _kept.setdefault(model, {})):
+    if (own := _kept.get(model)) is None:
+        own = _kept[model] = {}
+    if make not in own:
         own[make] = make(model)
     return own[make]

@@ -15,7 +15,7 @@ from ..families.base import Family
 from ..families.forms import HOLDS_LOGARITHMS, IS_TABLE, KINDS, Kind
 from ..variables import Variables, run_totals
 from .arrays import NO_CHILD, Potentials, Shapes, Tables
-from .reals import NO_REALS, Reals
+from .reals import Reals
 from .survey import survey
 
 if TYPE_CHECKING:
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 # A conditional counts as truly normalised, and may be pruned, only if its rows miss 1 by no more than this.
 NORMALISED = 1e-13
+_TABLE_FORMS, _LOGARITHMIC_FORMS = (
+    sum(1 << form for form in flags.nonzero()[0].tolist()) for flags in (IS_TABLE, HOLDS_LOGARITHMS)
+)
 
 
 class FlatModel:
@@ -39,23 +42,21 @@ class FlatModel:
     summary: Any = None  # of what `learn` did
 
     def __init__(
-        self, variables: Variables, shapes: Shapes, tables: Tables, factor_names: Mapping[int, Hashable],
-        structures: Mapping[int, Family], reals: Reals = NO_REALS,
+        self, variables: Variables, shapes: Shapes, tables: Tables, conditional_count: int, forms: int,
+        factor_names: Mapping[int, Hashable], structures: Mapping[int, Family], reals: Reals,
     ) -> None:  # fmt: skip
+        """`forms` has a bit for each form that some table has."""
         self.variables, self.shapes, self.tables, self.factor_names = variables, shapes, tables, factor_names
         self.structures, self.reals = structures, reals  # the former of conditionals, as the user gave them
         _, self.scope_start, self.scope, self.child = shapes
-        self.values, self.factor_count = tables.values, len(shapes.child)
+        self.values, self.factor_count, self.conditional_count = tables.values, len(shapes.child), conditional_count
         self.table_start, self.form = tables.bounds[tables.of_factor], tables.form[tables.of_factor]
-        is_plain = not np.count_nonzero(tables.form)
-        self.is_tabular = is_plain or bool(IS_TABLE[tables.form].all())
-        self.has_logarithms = not is_plain and bool(HOLDS_LOGARITHMS[tables.form].any())
-        self.conditional_count = int(np.count_nonzero(shapes.child != NO_CHILD))
+        self.is_tabular, self.has_logarithms = not forms & ~_TABLE_FORMS, bool(forms & _LOGARITHMIC_FORMS)
         # Whether this is a Bayesian network (8.5): one conditional for each variable, and nothing else.
-        self.is_directed = self.factor_count == self.conditional_count == len(variables)
+        self.is_directed = self.factor_count == conditional_count == len(shapes.cardinalities)
         # Where every factor is a conditional, the variables that lack one. Nothing gives their distribution.
         self.inputs: list[int] = []
-        if self.factor_count == self.conditional_count < len(variables) and (self.factor_count or reals):
+        if self.factor_count == conditional_count < len(shapes.cardinalities) and (self.factor_count or reals):
             self.inputs = np.setdiff1d(np.flatnonzero(variables.cardinalities > 1), self.child).tolist()
 
     def flat(self) -> Self:
@@ -108,7 +109,7 @@ class FlatModel:
 
     @cached_property
     def potentials(self) -> Potentials:
-        return survey(self.shapes, self.tables)
+        return survey(self.shapes, self.tables, self.has_logarithms)
 
     @cached_property
     def log_scale(self) -> float:
@@ -124,7 +125,7 @@ class FlatModel:
         return KINDS[self.form[factor]]
 
     def scope_of(self, factor: int) -> list[int]:
-        return self.scope[self.scope_start[factor] : self.scope_start[factor + 1]].tolist()
+        return self.scope[self.scope_start.item(factor) : self.scope_start.item(factor + 1)].tolist()
 
     def factors_at(self, is_chosen: Flags) -> Integers:
         """The factor of each chosen entry of `scope`."""
@@ -143,7 +144,9 @@ class FlatModel:
             if (factor := factor_of.get(waiting.pop())) is not None:
                 waiting += (new := set(scope[start[factor] : start[factor + 1]]) - found)
                 found |= new
-        return np.isin(np.arange(len(self.variables)), list(found))
+        is_found = np.zeros(len(self.variables), bool)
+        is_found[list(found)] = True
+        return is_found
 
     def edges(self) -> list[tuple[Hashable, Hashable]]:
         """The arrows of the conditionals and formulas, as (parent, child)."""
@@ -157,12 +160,12 @@ class FlatModel:
         })  # fmt: skip
 
     def shape_of(self, factor: int) -> list[int]:
-        return self.variables.cardinalities[self.scope_of(factor)].tolist()
+        return list(map(self.shapes.cardinalities.item, self.scope_of(factor)))
 
     def parameters(self, factor: int) -> Floats:
         """A read-only view of a factor's run of `values`."""
         run = self.values[self.table_start[factor] : self.tables.bounds[self.tables.of_factor[factor] + 1]]
-        run.flags.writeable = False
+        run.setflags(write=False)
         return run
 
     def has_zeros(self, factor: int) -> bool:
@@ -197,10 +200,10 @@ class FlatModel:
         """A factor's scope and table, with the child last if it has one."""
         scope, table = self.scope_of(factor), self.table(factor)
         child = int(self.child[factor])
-        if child != NO_CHILD:
-            table = np.moveaxis(table, scope.index(child), -1)
-            scope = [variable for variable in scope if variable != child] + [child]
-        return scope, table
+        if child == NO_CHILD or scope[-1] == child:
+            return scope, table
+        family = [variable for variable in scope if variable != child] + [child]
+        return family, table.transpose(list(map(scope.index, family)))
 
     @cached_property
     def factor_labels(self) -> list[Hashable]:

@@ -96,8 +96,8 @@ def survey_tables(shapes: Shapes, tables: Tables, found: Potentials, surveyor: I
             found.row_error[factor] = _worst_row(found.values, start, stop, shapes.cardinalities[child], stride, totals)
 
 
-def survey(shapes: Shapes, tables: Tables) -> Potentials:
-    values = tables.values.copy() if np.count_nonzero(tables.form) else tables.values
+def survey(shapes: Shapes, tables: Tables, has_logarithms: bool) -> Potentials:
+    values = tables.values.copy() if has_logarithms else tables.values
     count = len(shapes.child)
     start, low, high = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
     found = Potentials(values, start, np.empty(count), low, high, np.empty(count))

@@ -10,10 +10,9 @@ from ...errors import ModelError
 from ...runtime.wording import listing, suggestion
 from ..checks import normalised_rows
 from ..documentation import Documentation
-from ..draft import Draft
+from ..draft import Draft, Single
 from ..families.base import Family
 from ..families.formula import Formula, FormulaNode
-from ..flat.building import Factors
 from ..intervals import interval_states
 from ..key_columns import indexed
 from ..labels import read_labelled
@@ -93,7 +92,7 @@ def put_formula(draft: Draft, documentation: Documentation, name: Hashable, text
             draft.add_variables([name], [found.states])
         old, place = draft.conditional_of.get(child := draft.index[name]), None
         if table is not None:
-            place = draft.append(Factors.listed([[*parents, name]], [table], child=child, index=draft.index))
+            place = draft.add(Single([*map(draft.index.__getitem__, parents), child], table, child=child))
         if old is not None:
             draft.drop(old, place)
     draft.add_formula(name, formula)

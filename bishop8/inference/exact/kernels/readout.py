@@ -4,7 +4,7 @@ import sys
 from typing import Annotated, NamedTuple
 
 from ....runtime.arithmetic import EXPONENT_UNIT, exceeds, power_of_two, split, times
-from ....runtime.arrays import Array, Flags, Floats, Integers, Integers2D, Records
+from ....runtime.arrays import Array, Flags, Floats, Floats2D, Integers, Integers2D, NarrowOrWide, Records
 from ....runtime.compiling.decorators import kernel
 from .loops import add_loops
 from .propagation import locate, source_of
@@ -101,6 +101,14 @@ class Scaling(NamedTuple):
 
     mantissa: Floats
     exponent: Floats
+
+
+@kernel
+def invert(numbers: NarrowOrWide, exponent: int, out: Floats2D) -> None:
+    """The mantissas and the exponents of 1 / (numbers * 2^exponent). A zero stays zero."""
+    for at in range(len(numbers)):
+        mantissa, own = split(numbers[at])
+        out[0, at], out[1, at] = 1.0 / mantissa if mantissa > 0 else 0.0, -(own * EXPONENT_UNIT + exponent)
 
 
 @kernel

@@ -32,7 +32,6 @@ _CLIQUE_ENTRIES_PER_BYTE = 0.1
 kept_trees = Recent(64_000_000)
 _MOST_LINKS_KEPT, _MOST_ENTRIES_KEPT = 30_000, 1e7
 _BYTES_PER_TREE, _BYTES_PER_LINK = 20_000, 100
-_NO_HINT = np.full(1, NONE)
 
 
 def question_given(findings: Findings, **wanted: Any) -> Question:
@@ -48,15 +47,16 @@ def join_tree(
 
     If it `may_persist`, the search goes on for a few seconds while no order fits the limit.
     """
-    require_records(model, question, memory_limit)
+    asked = question
     tabular, origins, question, prunable = in_tables(model, question)
     key: Hashable = None
     if memory_limit is None and len(tabular.scope) <= _MOST_LINKS_KEPT:
-        arrays = *model.shapes, model.form, prunable, _NO_HINT if hint is None else hint
-        key = *[array.tobytes() for array in arrays], question.key(), runs, most_effort, useful_entries, may_persist
+        shapes = tuple(map(np.ndarray.tobytes, (*model.shapes, model.form, prunable)))
+        key = shapes, hint is None or hint.tobytes(), question.key(), runs, most_effort, useful_entries, may_persist
         if (tree := kept_trees.get(key)) is not None:
             return tree
         question = question.copy()
+    require_records(model, asked, memory_limit)
     limit = memory_limit if may_persist else np.inf
     tree = tree_of_shapes(
         tabular.shapes, question, prunable, origins, limit, runs, hint, most_effort, CEILING, useful_entries

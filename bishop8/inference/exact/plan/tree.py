@@ -38,7 +38,11 @@ class Question(NamedTuple):
     row_tolerance: float = NORMALISED  # a conditional whose rows miss 1 by more is never pruned
 
     def key(self) -> Hashable:
-        return tuple([part.tobytes() if isinstance(part, np.ndarray) else part for part in self])
+        observed, soft, marginals, joint, stages, derivatives = self[:6]
+        return (
+            observed.tobytes(), soft, marginals is None or marginals.tobytes(), joint,
+            stages is None or stages.tobytes(), derivatives is None or derivatives.tobytes(), self[6:],
+        )  # fmt: skip
 
     def copy(self) -> "Question":
         return Question._make([part.copy() if isinstance(part, np.ndarray) else part for part in self])

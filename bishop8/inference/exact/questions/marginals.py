@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....model.table_algebra import log_product
+from ....model.table_algebra import aligned, log_product
 from ....runtime import arithmetic
 from ....runtime.arrays import Floats, Integers
 from ..kernels import readout
@@ -22,10 +22,12 @@ def marginals(calibration: Calibration, state_start: Integers) -> Floats:
 def joint(calibration: Calibration, log: bool = False) -> Floats:
     """The normalised joint of the question's variables, an axis each, with fixed ones as point masses."""
     asked, root = calibration.tree.question.joint, calibration.root
+    numbers = aligned(root.numbers, root.variables, [variable for variable in asked if variable in root.variables])
+    free = arithmetic.log_proportions(numbers) if log else arithmetic.proportions(numbers)
+    if asked and len(root.variables) == len(asked):
+        return np.ascontiguousarray(free)
     found = np.full(calibration.tree.shapes.cardinalities[list(asked)], -np.inf if log else 0.0)
-    place = tuple(slice(None) if v in root.variables else max(calibration.states[v], 0) for v in asked)
-    numbers = root.over([variable for variable in asked if variable in root.variables]).numbers
-    found[place] = arithmetic.log_proportions(numbers) if log else arithmetic.proportions(numbers)
+    found[tuple(slice(None) if v in root.variables else max(calibration.states[v], 0) for v in asked)] = free
     return found
 
 

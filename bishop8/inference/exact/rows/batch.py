@@ -278,7 +278,7 @@ class Batch:
         if values is None and self._potentials:
             potentials = self._potentials._replace(values=filled)
         else:
-            potentials = survey(derived.shapes, tables)
+            potentials = survey(derived.shapes, tables, derived.has_logarithms)
         return Block(self, Calibration(self._program, tables, potentials, states), filled, codes, count)
 
 

@@ -10,13 +10,14 @@ import pandas as pd
 
 from ....errors import ModelError
 from ....model.names import UNOBSERVED
+from ....model.table_algebra import TIED
 from ....model.variables import Variables, starts_of
 from ....results.quantiles import Reader, reader_of
 from ....runtime import memory, progress
 from ....runtime.arrays import Flags, Floats, Integers, filled
 from ....runtime.wording import listing
 from ....tabular.cells import Encoder
-from ....tabular.frames import own_index, state_frame
+from ....tabular.frames import frame_of, own_index, series_of, state_frame
 from ....tabular.numbered import as_list
 from ....tabular.repeats import repeated_rows
 from .batch import MANY_ROWS, Batch, Pattern, patterns_of
@@ -31,8 +32,6 @@ NO_STATES = (
 
 # Up to so many rows are asked one by one, like cases, unless they have gaps. Each pattern of gaps needs a program.
 _FEW_ROWS = 16
-# Such a share of the best probability ties with it. Rounding would decide differently for a row that is asked alone.
-_TIED = 1 - 1e-13
 
 
 class Source(Protocol):
@@ -133,14 +132,14 @@ class Scores:
         return [probabilities[start:end] for start, end in pairwise(self._starts.tolist())]
 
     def log_likelihood(self) -> pd.Series:
-        return pd.Series(self.log_z - self._source.log_normaliser, self._index, name="log_likelihood")
+        return series_of(self.log_z - self._source.log_normaliser, self._index.view(), "log_likelihood")
 
     def probabilities(self) -> pd.DataFrame:
-        return pd.DataFrame(self._probabilities.T, self._index, own_index(self._scoring.labels), copy=False)
+        return frame_of([self._probabilities], own_index(self._scoring.labels), self._index)
 
     def states(self) -> pd.DataFrame:
         parts = self._by_target(self._probabilities)
-        codes = [(part >= np.maximum.reduce(part) * _TIED).argmax(axis=0) for part in parts]
+        codes = [(part >= np.maximum.reduce(part) * TIED).argmax(axis=0) for part in parts]
         for own in codes if self.impossible_rows else ():
             own[self.log_z == -np.inf] = -1
         return state_frame(self._known, self._targets, codes, self._index)

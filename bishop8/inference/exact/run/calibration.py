@@ -37,7 +37,7 @@ class Table(NamedTuple):
 
     def over(self, scope: Sequence[int]) -> "Table":
         """The same with its axes in this order. One that it lacks has length 1, since it is constant along that."""
-        return self._replace(variables=list(scope), numbers=aligned(self.numbers, self.variables, scope))
+        return Table(list(scope), aligned(self.numbers, self.variables, scope), self.exponent, self.log_scale)
 
     def wide(self) -> Floats:
         """The numbers with their exponent, as wide ones."""
@@ -115,10 +115,11 @@ class Calibration:
     def log_z(self) -> float:
         """ln of the root, summed over any variables kept in it: ln Z (8.40), or with maxima (8.97). It may be -inf."""
         at, status, workspace = STATUS_SIZE * self.tree.root, self.memory.status, self.memory.workspace
-        if self.tree.question.joint and workspace.dtype.kind == "c":
+        has_axes = self.tree.question.joint
+        if has_axes and workspace.dtype.kind == "c":
             log = log_sum(self.root._replace(log_scale=0.0).logs().ravel(), 0).item()
         else:
-            number = self.root.numbers.sum() if self.tree.question.joint else workspace.item(status.item(at + OFFSET))
+            number = float(self.root.numbers.sum()) if has_axes else workspace.item(status.item(at + OFFSET))
             mantissa, exponent = math.frexp(number.real)
             exponent += status.item(at + EXPONENT) + max(number.imag, -1e288) * EXPONENT_UNIT
             log = (math.log2(mantissa) + exponent) * LN2 if mantissa else -math.inf
@@ -146,7 +147,7 @@ class Calibration:
         variables, strides = self.program.layout.axes[start : start + record["axis_count"]][::-1].T.tolist()
         source = workspace if record["factor"] == NONE else values
         view: Floats = np.ndarray(
-            self.tree.shapes.cardinalities[variables].tolist(), source.dtype, source,
+            list(map(self.tree.shapes.cardinalities.item, variables)), source.dtype, source,
             status.item(at + OFFSET) * source.itemsize, [stride * source.itemsize for stride in strides],
         )  # fmt: skip
         return Table(variables, view, status.item(at + EXPONENT), log_scale)
@@ -181,15 +182,18 @@ class Calibration:
         """
         tree, root, tables = self.tree, self.root, self._tables
         assert tree.question.derivatives is not None
-        per = Table([], np.ones(())) if per is None else per
-        unit = np.broadcast_to(per.over(root.variables).wide(), root.numbers.shape).ravel()
-        shares = (unit.real > 0) / np.where(unit.real > 0, unit.real, 1) * (1 if weights is None else weights)
-        scale = (root.log_scale - per.log_scale - self._potentials.log_scale) / LN2
-        by_factor = readout.Scaling(np.exp2(scale % 1) * tree.question.derivatives, scale // 1)
+        per = Table([], _ONE.reshape(())) if per is None else per
+        units, by_root = np.empty(root.numbers.shape, per.numbers.dtype), np.empty((2, root.numbers.size))
+        units[...] = aligned(per.numbers, per.variables, root.variables)
+        readout.invert(units.ravel(), per.exponent, by_root)
+        if weights is not None:
+            by_root[0] *= weights
+        whole, fraction = np.divmod((root.log_scale - per.log_scale - self._potentials.log_scale) / LN2, 1)
+        by_factor = readout.Scaling(np.exp2(fraction) * tree.question.derivatives, whole)
         start = tables.parameter_start()
         found, loops = np.zeros(start[-1]), np.empty((records.MOST_LOOPS, 6), np.int64)
         readout.read_derivatives(
-            tree.arrays, self.program.layout, self.memory, readout.Scaling(shares, -unit.imag * EXPONENT_UNIT),
+            tree.arrays, self.program.layout, self.memory, readout.Scaling(*by_root),
             by_factor, start[:-1] - self._potentials.table_start, found, loops,
         )  # fmt: skip
         return found if tree.origins is None else tree.origins.pull_back(found, start, tree.shapes)
