@@ -9,11 +9,13 @@ import pandas as pd
 
 from ..errors import EvidenceError
 from ..model.arrow import as_pandas
+from ..model.slips import is_slip
 from ..model.variables import Variables
 from ..runtime.wording import listing
 
 _MOST_SPARE_COLUMNS = 1000
 _NEIGHBOURS = 10
+_SHORT_NAME = 4
 
 
 def is_dask(table: Any) -> bool:
@@ -52,8 +54,8 @@ def match_columns(variables: Variables, columns: Iterable[Hashable]) -> dict[int
             raise EvidenceError(
                 f"The columns {matched[variable]!r} and {column!r} both name {variables.names[variable]!r}."
             )
-    if others:
-        _check_for_slips(others, [name for at, name in enumerate(variables.names) if at not in matched])
+    if others and (absent := [name for at, name in enumerate(variables.names) if at not in matched]):
+        _check_for_slips(others, absent)
     if columns and not matched:
         raise EvidenceError(f"No column ({listing(columns)}) is a variable of the model ({listing(variables.names)}).")
     return dict(sorted(matched.items()))
@@ -68,7 +70,10 @@ def _check_for_slips(columns: list[Hashable], absent: list[Hashable]) -> None:
         for way, spellings in ordered.items():
             at = bisect(spellings, text[::way])
             near.update(name[::way] for name in spellings[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS])
-        if close := difflib.get_close_matches(text, near, 1, 0.8):
+        # In a short name, one wrong key is too large a share for difflib.
+        short = sorted(name for name in near if len(name) == len(text) <= _SHORT_NAME)
+        close = [name for name in short if is_slip(column, names[name], _SHORT_NAME)]
+        if close := difflib.get_close_matches(text, near, 1, 0.8) or close:
             raise EvidenceError(
                 f"The column {column!r} is not in the model. Did you mean {names[close[0]]!r}? If not, drop it."
             )
