@@ -84,11 +84,11 @@ class ChordalGraph(_Annotated):
         """
         check_link_count(cliques)
         graph = object.__new__(cls)
-        vars(graph).update(cliques=cliques, treewidth=max(map(len, cliques), default=1) - 1, _make=make)
+        graph.__dict__.update(cliques=cliques, treewidth=max(map(len, cliques), default=1) - 1, _make=make)
         return graph
 
     def _whole(self) -> dict[str, Any]:
-        own = vars(self)
+        own = self.__dict__
         if (make := own.get("_make")) is not None:
             for name, value in vars(make()).items():
                 if not isinstance(getattr(type(self), name, None), cached_property):  # those are views of the other
