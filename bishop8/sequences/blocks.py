@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,20 @@ Slot = tuple[int, int]  # a discrete variable or a number's component, and how m
 
 class NoExactAnswerError(ModelError):
     """A hidden state switches numbers that are carried through a gap."""
+
+
+class _Entry(NamedTuple):
+    """Where a conditional's numbers go in the systems of one phase.
+
+    Each of its `parents` has some of its weights, whether it is a source and not a variable, and its place as that.
+    """
+
+    phase: int
+    conditional: int
+    configurations: Integers | slice
+    variables: slice
+    noise: int
+    parents: list[tuple[slice, bool, slice]]
 
 
 def blocks_of(
@@ -95,43 +110,56 @@ class Block:
         return found
 
     @cached_property
-    def _orders(self) -> list[list[int]]:
-        """For each phase, its conditionals with parents first."""
-        orders = []
+    def _entries(self) -> list[_Entry]:
+        """Within a phase, parents come first."""
+        entries, numbers = [], self.network.numbers
+        rows = {slot: at for at, slot in enumerate([*self.past, *self.given])}
+
+        def run(name: Hashable, lag: int, places: dict[Slot, int]) -> slice:
+            own = [places[component, lag] for component in self._places[name]]
+            return slice(own[0], own[-1] + 1, own[1] - own[0] if own[1:] else 1)
+
         for phase in range(self.phases):
             own = {name: at for name, at in self.network.numbers_in_force(phase).items() if name in self._noises}
-            within = {
-                name: [p for p, lag in self.network.numbers[at].reals if p in own and not lag]
-                for name, at in own.items()
-            }
-            orders.append([own[name] for name in parents_first(within)])
-        return orders
+            within = {name: [p for p, lag in numbers[at].reals if p in own and not lag] for name, at in own.items()}
+            source = len(rows) + 1
+            for name in parents_first(within):
+                parents, end, chosen = [], 0, self.configurations[at := own[name]].ravel()
+                for parent, lag in numbers[at].reals:
+                    is_source = (self._places[parent][0], lag) in rows
+                    weights = slice(end, end := end + len(self._places[parent]))
+                    parents.append((weights, is_source, run(parent, lag, rows if is_source else self.variables)))
+                variables = run(name, 0, self.variables)
+                entries.append(_Entry(phase, at, chosen if chosen.any() else slice(1), variables, source, parents))
+                source += self._noises[name]
+        return entries
+
+    @cached_property
+    def _blank(self) -> Floats:
+        """A system with no conditionals in it. A variable of the past is still its own source."""
+        blank = np.zeros((len(self.past) + len(self.given) + 1 + sum(self._noises.values()), len(self.variables)))
+        for row, slot in enumerate(self.past):
+            if slot in self.variables:
+                blank[row, self.variables[slot]] = 1
+        return blank
 
     def systems(self, network: DynamicNetwork) -> Floats:
         """By (phase, known configuration, hidden one), as the Kalman kernels take them (8.14, 8.15, 8.16)."""
         if (latest := self._latest)[0] is network.numbers:
             return latest[1]
-        rows = {slot: at for at, slot in enumerate([*self.past, *self.given])}
-        shape = self.phases, self.known_count * self.hidden_count, len(rows) + 1 + sum(self._noises.values())
-        memory.require(8.0 * math.prod(shape) * len(self.variables), "The numbers in each state of their switches")
-        systems = np.zeros((*shape, len(self.variables)))
-        for slot in list(self.variables)[len(self.components) :]:
-            systems[..., rows[slot], self.variables[slot]] = 1
-        for system, order in zip(systems, self._orders, strict=True):
-            source = len(rows) + 1
-            for at in order:
-                name, node, _ = each = network.numbers[at]
-                weights, bias, noise = (part[self.configurations[at].ravel()] for part in node.by_configuration)
-                own, start = system[..., self.variables[self._places[name][0], 0] :][..., : node.size], 0
-                own[:, len(rows)], own[:, source : source + noise.shape[-1]] = bias, noise.mT
-                source += self._noises[name]
-                for parent, lag in each.reals:
-                    first, size = (self._places[parent][0], lag), len(self._places[parent])
-                    weight, start = weights[..., start : start + size].mT, start + size
-                    if first in rows:
-                        own[:, [rows[component, lag] for component in self._places[parent]]] += weight
-                    else:
-                        own += system[..., self.variables[first] :][..., :size] @ weight
+        one, count = len(self.past) + len(self.given), self.known_count * self.hidden_count
+        shape = self.phases, count, one + 1 + sum(self._noises.values()), len(self.variables)
+        memory.require(8.0 * math.prod(shape), "The numbers in each state of their switches")
+        systems = np.empty(shape)
+        systems[:] = self._blank
+        for phase, at, chosen, variables, source, parents in self._entries:
+            (weights, bias, noise), own = network.numbers[at].node.by_configuration, systems[phase, :, :, variables]
+            own[:, one], own[:, source : source + noise.shape[-1]] = bias[chosen], noise[chosen].mT
+            for some, is_source, place in parents:
+                if is_source:
+                    own[:, place] += weights[chosen, :, some].mT
+                else:
+                    own += systems[phase, :, :, place] @ weights[chosen, :, some].mT
         self._latest = latest = network.numbers, systems.reshape(-1, *systems.shape[2:])
         return latest[1]
 

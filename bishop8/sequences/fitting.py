@@ -125,11 +125,9 @@ class Fitter:
     def _each(self, job: Any) -> list[tuple[float, Any]]:
         return [(weight, found) for weight, run in self._parts for found in run(job)]
 
-    def _statistics(self, network: DynamicNetwork, template: FlatModel) -> Statistics:
-        found = [
-            each.times(weight / self._unit)
-            for weight, each in self._each(partial(_expect, self._engine, network.with_numbers(template)))
-        ]
+    def _statistics(self, network: DynamicNetwork) -> Statistics:
+        job = partial(_expect, self._engine, network)
+        found = [each.times(weight / self._unit) for weight, each in self._each(job)]
         return found[0] if len(found) == 1 else Statistics.added(found)
 
     def too_rare(self, network: DynamicNetwork) -> set[Hashable]:
@@ -169,10 +167,10 @@ class Fitter:
             held |= fixed_in(network, [*network.variables.names, *network.counts])
         least = [is_start_open * network.used_once(at) for at in range(len(network.conditionals))]
         counts = np.maximum(least, self._pseudo_count or 0.0).repeat(np.diff(templates[0].tables.bounds))
-        expect, prior = (
-            partial(self._statistics, network),
-            Statistics(counts / self._unit * (templates[0].values > 0)),
-        )  # a zero stays
+        prior = Statistics(counts / self._unit * (templates[0].values > 0))  # a zero stays
+
+        def expect(template: FlatModel) -> Statistics:
+            return self._statistics(network.with_numbers(template))
 
         def free(also_held: Collection[Hashable] = ()) -> Parameters:
             outside = network.variables.named([*network.in_role(Role.STATIC), *network.in_role(Role.TERMINAL)])
@@ -197,7 +195,7 @@ class Fitter:
             found, held = climbed(templates, first), held - gathered.keys()
             left = options.max_iterations - len(found.log_likelihoods)
             pinned = {} if only_variances else self._loose(network, held)
-            found = polished(found, free(), expect, left, options.tolerance, gathered, pinned)
+            found = polished(found, network, free(), self._statistics, left, options.tolerance, gathered, pinned)
             if network.roles and (left := options.max_iterations - len(found.log_likelihoods)):  # the tables follow
                 linked = [each for each in network.numbers if pinned.keys() & {each.name, *dict(each.reals)}]
                 rest = climbed([found.model], left, [(each.name, each.since) for each in linked])

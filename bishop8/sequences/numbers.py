@@ -21,12 +21,13 @@ from .ancestral import carry_on
 from .blocks import Block, Slot
 from .kalman import Filter, Pass
 from .kalman_kernels import NOISES, SHAPE
-from .pooling import members_of, pooled
+from .pooling import factorise, members_of, pooled
 from .rows import Sequences
 
 _ALL_ALIKE = np.zeros(0, np.int64)
 # A scatter in which some direction has less than this share has lost too many digits, and is found again by rotations.
 _LEAST_SHARE = 1e-7
+_ROUNDING, _NO_STACK = 4e-16, np.zeros((0, 0, 0))
 
 
 class Mixtures(NamedTuple):
@@ -251,7 +252,9 @@ class Readings:
             require_in_range(spread, means)
             count, mean, between = _of_rows(means, own, self._rows_by_system)
             root = np.zeros((len(count), means.shape[1] + kalman.variables, means.shape[1]))
-            root[:, : means.shape[1]], root[:, means.shape[1] :, : kalman.variables] = between, roots_of(spread)[0]
+            within, room = np.zeros(spread.shape), np.empty((kalman.variables + 1, kalman.variables))
+            factorise(np.ascontiguousarray(spread), _ROUNDING, within, _NO_STACK, room)
+            root[:, : means.shape[1]], root[:, means.shape[1] :, : kalman.variables] = between, within
             parts.append(Moments(count, mean, root))
         return _by_turns(parts)
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy import uint64 as unsigned
 
 from ..model.moments import Moments
-from ..runtime.arrays import Floats, Floats2D, Integers
+from ..runtime.arrays import Floats, Floats2D, Floats3D, Integers
 from ..runtime.compiling.decorators import kernel, vector_helper
 from ..runtime.compiling.packs import part, short_range
-from .lines import add_scaled, dot
+from .lines import add, add_scaled, dot
 
 _RUN = 128  # rows that are reflected into a triangle together
 
@@ -61,6 +61,38 @@ def _pool(
                 count = 0
     _absorb(root, run, count)
     return total
+
+
+@kernel
+def factorise(scatters: Floats3D, least_share: float, roots: Floats3D, whitenings: Floats3D, room: Floats2D) -> None:
+    """Cholesky's method with pivots, which uses up the `scatters`. The `roots` were zero, and get R with R.T @ R those.
+
+    A variable with no more than `least_share` of its variance left gets no row. If there are `whitenings`, each row of
+    one gets the weights on the variables that give that row's standard normal. `room` has one row more than a scatter.
+    """
+    size = scatters.shape[1]
+    variances = room[size]
+    for own in range(len(scatters)):
+        left = scatters[own]
+        for at in short_range(0, size):
+            variances[at] = left[at, at]
+            for other in short_range(0, size):
+                room[at, other] = at == other
+        for rank in short_range(0, size):
+            pivot, most = -1, least_share
+            for at in short_range(0, size):
+                if variances[at] > 0 and left[at, at] > most * variances[at]:
+                    pivot, most = at, left[at, at] / variances[at]
+            if pivot < 0:
+                break
+            root, scale, variances[pivot] = roots[own, rank], 1 / math.sqrt(left[pivot, pivot]), 0.0
+            add(root, left[pivot], scale)
+            if len(whitenings):
+                add(whitenings[own, rank], room[pivot], scale)
+            for at in short_range(0, size):
+                add(left[at], root, -root[at])
+                if len(whitenings):
+                    add(room[at], whitenings[own, rank], -root[at])
 
 
 def members_of(groups: Integers, count: int) -> list[Integers]:

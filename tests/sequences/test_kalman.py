@@ -87,6 +87,7 @@ def test_independent_noises_stay_so_and_may_reach_zero():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.kernels
 def test_the_nile_is_learnt_as_well_as_by_statsmodels():
     model = b8.Temporal.kalman(NILE, 1)
     peer = sm.tsa.SARIMAX(NILE["flow"].to_numpy(), order=(1, 0, 1), trend="c").fit(disp=0, maxiter=500)
@@ -121,6 +122,7 @@ def test_samples_of_hidden_numbers_follow_the_forecast():
         assert steps[name].std().tolist() == pytest.approx(expected[name, "std"].tolist(), rel=0.02)
 
 
+@pytest.mark.kernels
 def test_a_system_is_learnt_from_sequences_with_gaps():
     truth = system([[0.8, 0.4], [-0.4, 0.8]], [[1, 0], [0, 1], [1, 1]], 0.5, 0.3, 2)
     table = truth.sample(30, 20, seed=0).iloc[:, [0, 3, 4, 5]].set_axis(["id", *"abc"], axis=1)

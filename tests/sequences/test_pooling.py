@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bishop8.model.moments import Moments
-from bishop8.sequences.pooling import members_of, pooled
+from bishop8.sequences.pooling import factorise, members_of, pooled
 
 pytestmark = pytest.mark.kernels
 
@@ -28,3 +28,13 @@ def test_a_small_spread_beside_a_large_one_keeps_its_digits():
     large, small = np.tile([1.0, 1, -1, -1], 100), np.tile([1e-9, -1e-9], 200)
     parts = Moments(np.ones(400), np.column_stack([large, large + small]), np.zeros(0))
     assert pooled(parts, [np.arange(400)], np.arange(2)).root[0].diagonal() == pytest.approx([20, 2e-8], rel=1e-5)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("rank", [0, 1, 3, 5])
+def test_a_scatter_of_any_rank_and_units_is_factorised_and_whitened(rank):
+    rows = np.random.default_rng(rank).normal(size=(rank, 5)) * [1e-8, 1, 1e8, 3, 1]
+    (root, white), scatter = np.zeros((2, 1, 5, 5)), rows.T @ rows
+    factorise(scatter[None].copy(), 1e-13, root, white, np.empty((6, 5)))
+    np.testing.assert_allclose(root[0].T @ root[0], scatter, rtol=1e-9)
+    np.testing.assert_allclose(white[0] @ scatter @ white[0].T, np.diag(np.arange(5) < rank), atol=1e-9)

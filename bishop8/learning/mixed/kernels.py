@@ -1,18 +1,14 @@
 """The loops of the E and M steps in `regressions`."""
 
 import math
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...model.roots import LOG_ROOT_TWO_PI
-from ...runtime.arrays import Array, Flags, Floats, Floats2D, Integers, Integers2D
+from ...runtime.arrays import Flags2D, Floats, Floats2D, Floats3D, Floats4D, Integers, Integers2D
 from ...runtime.compiling.decorators import helper, inline_helper, kernel, vector_helper
 from ...runtime.compiling.packs import each_entry, part, short_range
-
-Flags2D = Annotated[Flags, Array(np.bool_, 2)]
-Floats3D = Annotated[Floats, Array(np.float64, 3)]
-Floats4D = Annotated[Floats, Array(np.float64, 4)]
 
 # What the classes share is worth so many rows to each: its slopes and its variances.
 _SLOPE_ROWS, _VARIANCE_ROWS = 5.0, 4.0
