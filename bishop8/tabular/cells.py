@@ -1,7 +1,8 @@
 """From a DataFrame's cells to positions of states, forgiving the ways in which files spell them."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ..errors import EvidenceError
 from ..model.intervals import Intervals
-from ..model.names import GAP_WORDS, UNKNOWN, UNOBSERVED, StateMatcher, is_hashable, is_missing
+from ..model.names import GAP_WORDS, UNKNOWN, UNOBSERVED, StateMatcher, is_missing
 from ..model.numerals import is_number, read_numbers
 from ..model.variables import Variables
 from ..runtime import workers
@@ -18,9 +19,9 @@ from .columns import local_table, match_columns
 from .frames import cells_at, state_frame
 from .numbered import Column, Columns, as_list, distinct_cells, labels_in
 
-# So few cells are sooner read than numbered. So many are worth a thread.
-_FEW_CELLS, _LONG_COLUMN = 32, 1 << 15
-_PLAIN = frozenset({str, int, bool})  # none of these is missing
+# So few cells are sooner looked up than numbered. So many are worth a thread.
+_FEW_CELLS, _LONG_COLUMN = 64, 1 << 15
+_MOST_SPELLINGS = 256
 
 
 def numbers_of(cells: list[Any], place: Callable[[int], str]) -> Floats:
@@ -87,78 +88,103 @@ def cell_place(column: pd.Series | Column, row: int) -> str:
     return f"Row {column.index[row : row + 1].tolist()[0]!r}, column {column.name!r}"
 
 
-def _read(value: Hashable, states: StateMatcher) -> int:
-    """Most columns cannot tell a state such as None or NaN from a gap."""
-    return UNOBSERVED if is_missing(value) else states.observed(value)
+class _Reader(dict[Hashable, int]):
+    """From a cell to its position among one variable's states, or `UNOBSERVED`, or `UNKNOWN`."""
 
+    def __init__(self, states: StateMatcher) -> None:
+        # Most columns cannot tell a state such as None or NaN from a gap.
+        self.update({state: at for state, at in states.exact.items() if not is_missing(state)})
+        self[None], self._states, self._intervals = UNOBSERVED, states, states.intervals
+        self._none = states.exact.get(None)
 
-def _positions(column: Column, states: StateMatcher) -> tuple[Any, bool]:
-    """Each cell's state, or `UNOBSERVED`, or `UNKNOWN`, as a list or an array; and whether any may be unknown."""
-    if states.intervals:
-        return _in_intervals(column, states, states.intervals), True
-    cells, codes, exact = column.cells, None, states.exact
-    if type(cells) is pd.Categorical and len(cells.categories) <= len(cells):
-        codes, values = cells.codes, labels_in(cells.categories)
-    elif len(cells) > _FEW_CELLS or not is_hashable(tuple(values := as_list(cells))):
-        codes, values = column.distinct()
-    found: Any = [exact[each] if type(each) in _PLAIN and each in exact else _read(each, states) for each in values]
-    has_unknown = UNKNOWN in found
-    if codes is not None:
-        found = np.array([*found, UNOBSERVED], np.int32).take(codes)
-    if None in exact and cells.dtype == object:  # only such a column can tell the state None from a gap
-        found = np.where([cell is None for cell in cells], exact[None], found)
-    return found, has_unknown
+    def __missing__(self, cell: Hashable) -> int:
+        found = UNOBSERVED if is_missing(cell) else self._states.observed(cell)
+        if type(cell) is str and len(self) < _MOST_SPELLINGS:  # equal values of other types may be spelt apart
+            self[cell] = found
+        return found
+
+    def positions(self, column: Column) -> tuple[Any, bool]:
+        """Those of all the cells, as a list or an array; and whether any may be unknown."""
+        cells, codes = column.cells, None
+        if self._intervals:
+            return _in_intervals(column, self._states, self._intervals), True
+        if type(cells) is pd.Categorical and len(cells.categories) <= len(cells):
+            codes, values = cells.codes, labels_in(cells.categories)
+        elif column.count > _FEW_CELLS:
+            codes, values = column.distinct()
+        else:
+            values = as_list(cells)
+        try:
+            found: Any = [*map(self.__getitem__, values)]
+        except TypeError:  # a masked cell is a gap, and a list an error
+            codes, values = column.distinct()
+            found = [*map(self.__getitem__, values)]
+        has_unknown = UNKNOWN in found
+        if codes is not None:
+            found = np.array([*found, UNOBSERVED], np.int32).take(codes)
+        if self._none is not None and cells.dtype == object:
+            found = np.where([cell is None for cell in cells], self._none, found)
+        return found, has_unknown
 
 
 def positions_in(column: pd.Series, states: StateMatcher) -> Integers:
     """Each cell's state, or `UNOBSERVED`, or `UNKNOWN`."""
-    return np.asarray(_positions(Column.of(column), states)[0], np.int32)
+    return np.asarray(_Reader(states).positions(Column.of(column))[0], np.int32)
 
 
-def _encoded(column: Column, variables: Variables, variable: int) -> Any:
-    found, may_be_unknown = _positions(column, variables.state_matcher(variable))
-    if may_be_unknown and UNKNOWN in found:
+def _check_known(column: Column, found: Any, variables: Variables, variable: int) -> None:
+    if UNKNOWN in found:
         row = int(np.argmin(found))
         (cell,) = column.cells[row : row + 1].tolist()
         raise EvidenceError(f"{cell_place(column, row)}: there is {variables.no_state(variable, cell)}")
-    return found
 
 
 def encode_column(column: pd.Series, variables: Variables, variable: int) -> Integers:
-    return np.asarray(_encoded(Column.of(column), variables, variable), np.int32)
+    _check_known(
+        Column.of(column), found := positions_in(column, variables.state_matcher(variable)), variables, variable
+    )
+    return found
 
 
 class Encoder:
-    """Turns any rows of tables with these columns into an array with a row for each matched variable not `hidden`."""
+    """Turns any rows of tables with these columns into an array with a row for each matched variable not `hidden`.
+
+    If `columns` is a table's own index of them, every table must have just those, in that order.
+    """
 
     def __init__(self, variables: Variables, columns: Iterable[Hashable], hidden: Collection[int] = ()) -> None:
-        self._variables, self.columns = variables, match_columns(variables, columns)
+        labels = labels_in(columns) if isinstance(columns, pd.Index) else columns
+        self._variables, self.columns = variables, match_columns(variables, labels)
         for variable in hidden:
             self.columns.pop(variable, None)
+        self._places = {name: at for at, name in enumerate(labels)} if isinstance(columns, pd.Index) else None
+        self._readers = [(at, name, _Reader(variables.state_matcher(at))) for at, name in self.columns.items()]
 
-    def __call__(self, table: pd.DataFrame) -> Integers:
-        return encoded(Columns(table, False), self._variables, self.columns)
-
-
-def encoded(table: Columns, known: Variables, columns: Mapping[int, Hashable], kind: Any = np.int32) -> Integers:
-    """A row of positions for each of {variable: column}."""
-    count, work = len(table.index), list(columns.items())
-    codes = np.empty((len(work), count), kind)
-
-    def fill(first: int, end: int) -> EvidenceError | None:
+    def _rows(self, table: Columns, first: int = 0, end: int | None = None) -> list[Any] | EvidenceError:
+        """An error is returned, so that among threads the first column's is the one raised."""
+        rows = []
         try:
-            for at in range(first, end):
-                variable, name = work[at]
-                codes[at] = _encoded(table[name], known, variable)
+            for variable, name, reader in self._readers[first:end]:
+                found, may_be_unknown = reader.positions(column := table[name])
+                if may_be_unknown:
+                    _check_known(column, found, self._variables, variable)
+                rows.append(found)
         except EvidenceError as error:
             return error
-        return None
+        return rows
 
-    # Short columns are mostly Python, which threads cannot share. The first column's error is the one raised.
-    for error in workers.map_ranges(fill, 0, len(work), codes.size if count >= _LONG_COLUMN else 0):
-        if error:
-            raise error
-    return codes
+    def __call__(self, table: pd.DataFrame | Columns, kind: Any = np.int32) -> Integers:
+        table, width = table if type(table) is Columns else Columns(table, False, self._places), len(self._readers)
+        if table.count < _LONG_COLUMN:  # short columns are mostly Python, which threads cannot share
+            parts = [self._rows(table)]
+        else:
+            parts = workers.map_ranges(partial(self._rows, table), 0, width, width * table.count)
+        rows: list[Any] = []
+        for part in parts:
+            if isinstance(part, EvidenceError):
+                raise part
+            rows += part
+        return np.array(rows, kind) if rows else np.empty((0, table.count), kind)
 
 
 def states_in(known: Variables, table: Any) -> pd.DataFrame:

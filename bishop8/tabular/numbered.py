@@ -30,19 +30,19 @@ def labels_in(index: pd.Index) -> list[Any]:
 class Column:
     """`cells` is the table's own array, of NumPy or pandas, so it must not be changed."""
 
-    __slots__ = "_distinct", "cells", "index", "name"
+    __slots__ = "_distinct", "cells", "count", "index", "name"
 
-    def __init__(self, cells: Any, name: Hashable, index: pd.Index) -> None:
-        self.cells, self.name, self.index = cells, name, index
+    def __init__(self, cells: Any, name: Hashable, index: pd.Index, count: int) -> None:
+        self.cells, self.name, self.index, self.count = cells, name, index, count
         self._distinct: Distinct | None = None
 
     @classmethod
     def of(cls, column: pd.Series) -> "Column":
         is_plain = isinstance(kind := column.dtype, np.dtype) and kind.kind not in "mM"
-        return cls(column.values if is_plain else column.array, column.name, column.index)
+        return cls(column.values if is_plain else column.array, column.name, column.index, len(column))
 
     def taken(self, rows: Any) -> "Column":
-        return Column(self.cells[rows], self.name, self.index[rows])
+        return Column(cells := self.cells[rows], self.name, self.index[rows], len(cells))
 
     def series(self) -> pd.Series:
         return pd.Series(self.cells, self.index, self.cells.dtype, self.name, copy=False)
@@ -74,13 +74,14 @@ class Column:
 class Columns(dict[Hashable, Column]):
     """A table's columns by name. If they `are_kept`, all who read one share its numbering."""
 
-    __slots__ = "_are_kept", "_place", "index", "table"
+    __slots__ = "_are_kept", "_place", "count", "index", "table"
 
-    def __init__(self, table: pd.DataFrame, are_kept: bool) -> None:
-        self.table, self.index, self._place, self._are_kept = table, table.index, table.columns.get_loc, are_kept
+    def __init__(self, table: pd.DataFrame, are_kept: bool, places: dict[Hashable, int] | None = None) -> None:
+        self.table, self.index, self._are_kept = table, table.index, are_kept
+        self.count, self._place = len(self.index), places.__getitem__ if places else table.columns.get_loc
 
     def __missing__(self, name: Hashable) -> Column:
-        column = Column(cells_at(self.table, self._place(name)), name, self.index)
+        column = Column(cells_at(self.table, self._place(name)), name, self.index, self.count)
         if self._are_kept:
             self[name] = column
         return column

@@ -19,7 +19,7 @@ from ...model.numerals import is_number, read_numbers
 from ...model.variables import States, Variables
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.wording import listing
-from ...tabular.cells import encoded, is_gap_word, numbers_at
+from ...tabular.cells import Encoder, is_gap_word, numbers_at
 from ...tabular.columns import checked_table, is_dask, match_columns
 from ...tabular.numbered import Column, Columns, labels_in
 from ...tabular.spellings import respellings
@@ -228,7 +228,7 @@ def every_state(
     whole = columns[name]
     surveys = [
         _survey(whole if rows is None else whole.taken(rows), own, columns.table, None)
-        for rows, own in _counted_rows(len(columns.index), 1, weights)
+        for rows, own in _counted_rows(columns.count, 1, weights)
     ]
     return _states_of(name, surveys, None, keep_case=keep_case)
 
@@ -238,15 +238,13 @@ def code_type(known: Variables) -> Any:
     return np.int8 if max(known.cardinalities.tolist(), default=0) < 128 else np.int32
 
 
-def _coded(
-    part: _Part, known: Variables, columns: Mapping[int, Hashable], reals: Sequence[Hashable | None], drop_gaps: bool
-) -> Rows:
+def _coded(part: _Part, known: Variables, encode: Encoder, reals: Sequence[Hashable | None], drop_gaps: bool) -> Rows:
     """`reals` has the column of each real component, if it has one."""
-    (table, weights), count = part, len(part[0].index)
-    codes = found = encoded(table, known, columns, code_type(known))
-    if len(columns) < len(known):
+    (table, weights), count = part, part[0].count
+    codes = found = encode(table, code_type(known))
+    if len(found) < len(known):
         codes = np.full((len(known), count), UNOBSERVED, found.dtype)
-        codes[list(columns)] = found
+        codes[list(encode.columns)] = found
     numbers = [np.full(count, np.nan) if name is None else numbers_at(table.table, name) for name in reals]
     rows = Rows(codes, weights, np.array(numbers) if reals else None)
     return rows.where(~rows.has_gaps) if drop_gaps else rows
@@ -335,7 +333,7 @@ class Data:
         if only_states:
             return
         encode = partial(
-            _coded, known=self.variables, columns=columns, drop_gaps=drop_gaps,
+            _coded, known=self.variables, encode=Encoder(self.variables, columns.values()), drop_gaps=drop_gaps,
             reals=list(map(real_columns.get, range(len(names), len(everyone)))),
         )  # fmt: skip
         if self.is_spread:
