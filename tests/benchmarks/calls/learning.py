@@ -2,6 +2,8 @@
 
 import networkx as nx
 from peers import gum
+from pgmpy.structure_score import BDeu
+from sklearn.naive_bayes import CategoricalNB
 
 import bishop8 as b8
 
@@ -40,3 +42,25 @@ def calls(size, rng):
     yield call("fit, 5 steps of EM", "pyAgrum", lambda: b8.fit(graph, gapped, max_iterations=5, restarts=0), their_em)
     yield call("learn_structure", "pyAgrum's hill climb", lambda: b8.learn_structure(table), their_search)
     yield call("learn", "pyAgrum's MIIC", lambda: b8.learn(table), lambda: gum.BNLearner("whole.csv").learnBN())
+
+    families = [(name, list(graph.pred[name])) for name in graph]
+
+    def total_score(kind):
+        score = kind(table, equivalent_sample_size=1)
+        return sum(score.local_score(name, tuple(parents)) for name, parents in families)
+
+    yield call("BDe", "pgmpy's BDeu", lambda: total_score(b8.BDe), lambda: total_score(BDeu))
+
+    label, numbered = network.target, table.apply(lambda column: column.str[-1].astype(int))
+    rest = numbered.drop(columns=label)
+    ours, theirs = b8.NaiveBayes(numbered, label), CategoricalNB().fit(rest, numbered[label])
+    yield call(
+        "NaiveBayes", "CategoricalNB", lambda: b8.NaiveBayes(numbered, label),
+        lambda: CategoricalNB().fit(rest, numbered[label]),
+    )  # fmt: skip
+    yield call(
+        "NaiveBayes.predict_proba",
+        "CategoricalNB",
+        lambda: ours.predict_proba(rest),
+        lambda: theirs.predict_proba(rest),
+    )

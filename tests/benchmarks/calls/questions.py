@@ -1,13 +1,17 @@
 """One question about a discrete network."""
 
+from functools import partial
+
 import numpy as np
 from peers import gum
 
 import bishop8 as b8
 
+from ..timing import unplanned
 from .inputs import Network, built, call
 
 ENGINES = gum.LazyPropagation, gum.ShaferShenoyInference
+STEP = 1e-7
 
 
 def calls(size, rng):
@@ -94,13 +98,17 @@ def calls(size, rng):
         ]:  # fmt: skip
             yield call(f"{name}, {kind}", "pyAgrum", on_cases(ours, model), *peers, within=within)
 
-    def unplanned(case):
+    for kind, model in network.models.items():
+        job = on_cases(unplanned(partial(one, model)))
+        yield call(f"infer, one target, nothing kept, {kind}", "pyAgrum", job, *fresh([target]), within=1e-9)
+
+    def on_a_copy(case):
         return one(network.own.copy(), case)
 
     yield call(
         "infer, one target, a fresh copy of our own model",
         "pyAgrum",
-        on_cases(unplanned),
+        on_cases(on_a_copy),
         *fresh([target]),
         within=1e-9,
     )
@@ -170,14 +178,33 @@ def calls(size, rng):
         on_cases(their_subsets),
     )
 
-    def their_differences(case):
-        """The peer needs two queries for the derivative by one entry, and we give them all."""
-        for _ in range(2):
-            theirs(network.engine(targets=[target]), [target], case)
+    def their_slopes(entries, case):
+        """The peer needs a query for each entry, and one more. Its slope is that of a small step."""
+        engine, slopes = network.engine(targets=[target]), []
+        (answer,) = theirs(engine, [target], case)
+        for name, place, table in entries:
+            moved = table.copy()
+            moved[place[:-1]] *= 1 - STEP / (1 - table[place])
+            moved[place] = table[place] + STEP
+            network.agrum.cpt(name)[:] = moved
+            slopes.append((theirs(network.engine(targets=[target]), [target], case)[0] - answer) / STEP)
+            network.agrum.cpt(name)[:] = table
+        return slopes
 
+    entries = [
+        (name, place, np.array(table)) for name in names[:10] if (table := network.agrum.cpt(name)[:]).size
+        for place in np.ndindex(table.shape) if place[-1]
+    ]  # fmt: skip
     yield call(
-        "sensitivity",
-        "pyAgrum, for one entry",
+        "sensitivity, one entry",
+        "pyAgrum",
+        on_cases(lambda case: [b8.sensitivity(network.own, case, target, first).derivative(root, "level_1")]),
+        on_cases(their_slopes, entries[:1]),
+        within=1e-4,
+    )
+    yield call(
+        "sensitivity, all entries",
+        "pyAgrum, for ten tables",
         on_cases(lambda case: b8.sensitivity(network.own, case, target).to_frame()),
-        on_cases(their_differences),
+        on_cases(their_slopes, entries),
     )
