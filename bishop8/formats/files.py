@@ -89,6 +89,11 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(pieces)
 
 
+def check_written(size: int) -> None:
+    if size > MOST_BYTES:
+        raise TooLargeError(f"This model needs more than {byte_size(MOST_BYTES)}, the limit for a file.")
+
+
 def checked_encoding(encoding: str | None) -> str:
     """The codec for an `encoding=` option. That of UTF-8 drops a byte-order mark."""
     try:

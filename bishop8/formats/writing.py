@@ -2,60 +2,65 @@
 
 import gzip
 from collections.abc import Iterable
-from contextlib import nullcontext
-from pathlib import Path
+from io import BufferedIOBase
 
 import numpy as np
 
-from ..errors import FormatError, ModelError, TooLargeError
+from ..errors import FormatError, ModelError
 from ..model.evidence import require_inputs
 from ..model.families.forms import MOST_FREE
 from ..model.flat.decisions import FlatDecisions
 from ..model.flat.dynamic import DynamicNetwork
 from ..model.flat.model import FlatModel, Snapshot
-from ..runtime.wording import byte_size
 from . import files
 from .files import PathLike, as_path, extension, is_zipped, known_extension
 from .native.saved import EXTENSION, Saved, check_name
 from .networks import bif, dne_out, net, uai, xdsl, xmlbif
 from .networks.outgoing import Outgoing
 from .networks.outgoing_decisions import OutgoingDecisions
-from .output import replacing
+from .output import new_content
 
 _WRITERS = {".bif": bif.lines, ".net": net.lines, ".uai": uai.lines, ".xdsl": xdsl.lines}
 _WRITERS |= dict.fromkeys(files.XMLBIF_EXTENSIONS, xmlbif.lines) | dict.fromkeys(files.DNE_EXTENSIONS, dne_out.lines)
+_PIECE = 1 << 16
 _WHOLE = f"A {EXTENSION} file holds any model whole."
 _TIES = f"Left behind, since this format gives each factor a table of its own: ties. {_WHOLE}"
 _FORMULAS = f"Left behind, since this format holds what they come to: the texts of the formulas. {_WHOLE}"
 
 
-def check_writable_format(path: PathLike) -> None:
-    """Refuse an unknown extension, so that a command can do so before its long work."""
+def check_writable_format(path: PathLike) -> str:
+    """Its extension. An unknown one is refused, so that a command can do so before its long work."""
+    if (kind := extension(path := as_path(path))) in _WRITERS:
+        return kind
     known = [EXTENSION, *_WRITERS, files.WORKBOOK]
-    if (kind := extension(as_path(path))) in (".dsc", ".oobn", ".pgmx", ".neta"):
+    if kind in (".dsc", ".oobn", ".pgmx", ".neta"):
         raise FormatError(f"Cannot write {path}: a {kind} file is not written. Use {', '.join(known)}.")
-    if known_extension(as_path(path), known) in (EXTENSION, files.WORKBOOK):
-        check_name(as_path(path))
+    known_extension(path, known)
+    check_name(path)
+    return kind
 
 
 def write_file(saved: Saved, path: PathLike) -> list[str]:
     """Write a file whole or not at all. Returns a sentence for each thing that the format changed: show them."""
-    check_writable_format(path)
-    if extension(path := as_path(path)) == EXTENSION:
+    if (kind := check_writable_format(path := as_path(path))) == EXTENSION:
         from .native.file import write_saved
 
         write_saved(saved, path)
         return []
     model = saved.model.snapshot()
-    with replacing(path) as temporary:
+    with new_content(path) as stream:
         try:
-            outgoing = _outgoing(model, extension(path))
-            if extension(path) == files.WORKBOOK:
+            outgoing = _outgoing(model, kind)
+            if kind == files.WORKBOOK:
                 from .workbooks.writing import write_workbook
 
-                write_workbook(outgoing, temporary)
+                write_workbook(outgoing, stream)
+            elif is_zipped(path):
+                # With no name and no time in the header, equal models give equal files.
+                with gzip.GzipFile("", "wb", 6, stream, 0) as zipped:
+                    _write_lines(_WRITERS[kind](outgoing), zipped)
             else:
-                _write_lines(_WRITERS[extension(path)](outgoing), temporary, is_zipped(path))
+                _write_lines(_WRITERS[kind](outgoing), stream)
         except (FormatError, ModelError) as error:
             raise FormatError(f"Cannot write {path}: {error} {_WHOLE}") from None
     return outgoing.all_notes() + [_TIES] * _has_ties(outgoing.model) + [_FORMULAS] * bool(outgoing.model.formulas)
@@ -110,11 +115,12 @@ def _has_ties(model: FlatModel) -> bool:
     return bool((sharers > 1).any())
 
 
-def _write_lines(lines: Iterable[str], path: Path, is_compressed: bool) -> None:
-    size = 0
-    # With no name and no time in the gzip header, equal models give equal files.
-    with path.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, 0) if is_compressed else nullcontext(raw) as stream:
-        for line in lines:
-            size += stream.write(f"{line}\n".encode())
-            if size > files.MOST_BYTES:
-                raise TooLargeError(f"This model needs more than {byte_size(files.MOST_BYTES)}, the limit for a file.")
+def _write_lines(lines: Iterable[str], stream: BufferedIOBase) -> None:
+    """Many at a time, which saves calls to the system."""
+    piece, waiting, size = [], 0, 0
+    for line in lines:
+        piece.append(line)
+        if (waiting := waiting + len(line)) > _PIECE:
+            files.check_written(size := size + stream.write("\n".join([*piece, ""]).encode()))
+            piece, waiting = [], 0
+    files.check_written(size + stream.write("\n".join([*piece, ""]).encode()))

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -20,8 +20,9 @@ VERSION = 1
 
 _FORMAT, _DOCUMENT = "bishop8", "model.json"
 _RUNS = {"floats": np.dtype("<f8"), "integers": np.dtype("<i8")}
-# Floats seldom shrink much, and past this size trying takes far longer than writing them.
-_MOST_DEFLATED_FLOATS = 4_000_000
+# Deflating takes far longer than writing. It is left out where it saves next to nothing, as with most floats.
+_LEAST_DEFLATED, _SAMPLE_RUNS, _SAMPLE_RUN, _SHRUNK = 1 << 14, 8, 512, 0.75
+_ENCODER = json.JSONEncoder(allow_nan=False, separators=(",", ":"))
 _PIECE = 1 << 22
 _MEMORY_FOR_JSON = 30  # bytes for each of its own, if it is all empty lists
 
@@ -57,20 +58,27 @@ class Packing:
         self._arrays[run].append(np.ascontiguousarray(array, _RUNS[run]))
         return {f"${run}": [start, *array.shape]}
 
-    def write(self, document: dict[str, Any], path: Path) -> None:
-        text = json.dumps({"format": _FORMAT, "version": VERSION, **document}, allow_nan=False, separators=(",", ":"))
+    def write(self, document: dict[str, Any], stream: BinaryIO) -> None:
+        text = _ENCODER.encode({"format": _FORMAT, "version": VERSION, **document})
         _check_size(_DOCUMENT, len(text))
-        entries: dict[str, list[Any]] = {_DOCUMENT: [text.encode()]}
-        entries |= {f"{run}.bin": arrays for run, arrays in self._arrays.items()}
-        with zipfile.ZipFile(path, "w") as archive:
-            for name, pieces in entries.items():
+        entries = {_DOCUMENT: text.encode()} | {f"{run}.bin": _joined(own) for run, own in self._arrays.items()}
+        with zipfile.ZipFile(stream, "w") as archive:
+            for name, content in entries.items():
                 entry = zipfile.ZipInfo(name)  # with no time and no system of its own, equal models give equal files
                 entry.create_system, entry.external_attr = 3, 0o644 << 16
-                if name != "floats.bin" or 8 * self._counts["floats"] <= _MOST_DEFLATED_FLOATS:
-                    entry.compress_type = zipfile.ZIP_DEFLATED
-                with archive.open(entry, "w") as stream:
-                    for piece in pieces:
-                        stream.write(np.frombuffer(piece, np.uint8).data)
+                archive.writestr(entry, content, zipfile.ZIP_DEFLATED if _shrinks(content) else zipfile.ZIP_STORED, 1)
+
+
+def _joined(arrays: list[Any]) -> Any:
+    """Their bytes. One array, which may be most of a large model, is not copied."""
+    return np.frombuffer(arrays[0], np.uint8).data if len(arrays) == 1 else b"".join(arrays)
+
+
+def _shrinks(content: bytes) -> bool:
+    if len(content) < _LEAST_DEFLATED:
+        return False
+    sample = b"".join(content[at : at + _SAMPLE_RUN] for at in range(0, len(content), len(content) // _SAMPLE_RUNS))
+    return len(zlib.compress(sample, 1)) < _SHRUNK * len(sample)
 
 
 class Unpacking:

@@ -20,7 +20,7 @@ from ...results.summary import Summary
 from ...runtime.arrays import Floats
 from ...runtime.collector import without_cycle_collection
 from ..files import PathLike, within_memory
-from ..output import replacing
+from ..output import new_content
 from . import checks, in_time, parts  # noqa: F401 - it registers its record
 from .archive import Packing, Unpacking, require
 from .records import codec
@@ -93,9 +93,9 @@ def _saved(arrays: Unpacking) -> Saved:
 
 def write_saved(saved: Saved, path: Path) -> None:
     check_name(path)
-    with replacing(path) as temporary, within_memory(path), without_cycle_collection():
+    with new_content(path) as stream, within_memory(path), without_cycle_collection():
         try:
-            (arrays := Packing()).write(_document(saved, arrays), temporary)
+            (arrays := Packing()).write(_document(saved, arrays), stream)
         except TooLargeError as error:
             raise TooLargeError(f"Cannot write {path}: {error}") from None
         except ValueError as error:  # ours, or an integer with more digits than Python will print

@@ -1,5 +1,6 @@
 """The records that stand for variables and for a flat model."""
 
+import itertools
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -69,18 +70,22 @@ def _saved_states(states: States) -> Any:
     return len(states) if is_counted else list(states)
 
 
+def _identity(states: States) -> Hashable:
+    """1 == True and 0.0 == -0.0, so equal states may not be the same, unless they are text."""
+    return (repr(own := _saved_states(states)), *(map(type, own) if type(own) is list else ()))
+
+
 def _saved_variables(known: Variables) -> _Variables:
     checks.within_limit(known.cardinalities.sum(), "states")
-    places: dict[Any, tuple[int, Any]] = {}
-    by_object: dict[int, int] = {}
-    for states in (listed := list(known.states)):
-        if id(states) not in by_object:  # 1 == True and 0.0 == -0.0, so equal states may not be the same
-            key = (repr(own := _saved_states(states)), *(map(type, own) if type(own) is list else ()))
-            by_object[id(states)] = places.setdefault(key, (len(places), own))[0]
-    states_of = np.fromiter(map(by_object.__getitem__, map(id, listed)), np.int64, len(listed))
-    return _Variables(
-        tuple(known.names), tuple(own for _, own in places.values()), states_of, tidied(known.documentation)
-    )
+    ids = list(map(id, listed := list(known.states)))
+    objects = dict(zip(ids, listed, strict=True))
+    is_text = {str}.issuperset(map(type, itertools.chain.from_iterable(objects.values())))
+    keys = list(map(tuple if is_text else _identity, objects.values()))
+    distinct = dict(zip(keys, objects.values(), strict=True))
+    place = dict(zip(objects, map(dict(zip(distinct, itertools.count())).__getitem__, keys), strict=True))
+    states_of = np.fromiter(map(place.__getitem__, ids), np.int64, len(ids))
+    states = tuple(map(_saved_states, distinct.values()))
+    return _Variables(tuple(known.names), states, states_of, tidied(known.documentation))
 
 
 def _variables(saved: _Variables) -> Variables:

@@ -37,6 +37,8 @@ def codec(hint: Any) -> Codec:
         return Codec(lambda value, arrays: save(there(value), arrays), lambda value, arrays: back(load(value, arrays)))
     if hint in (Any, object):
         return Codec(encoded, decoded)
+    if hint == tuple[Hashable, ...]:  # all at once, since a model may have millions of names
+        return Codec(lambda value, arrays: encoded(list(value), arrays, -1), _names)
     if hint is Hashable:
         return Codec(encoded, _name)
     if origin is np.ndarray or hint in (str, int, float, bool, bytes):
@@ -59,6 +61,11 @@ def codec(hint: Any) -> Codec:
 def _name(value: Any, arrays: Unpacking) -> Hashable:
     hash(name := decoded(value, arrays))
     return name
+
+
+def _names(value: Any, arrays: Unpacking) -> tuple[Hashable, ...]:
+    hash(names := tuple(decoded(_listed(value), arrays, -1)))
+    return names
 
 
 def _unexpected(value: Any) -> FormatError:

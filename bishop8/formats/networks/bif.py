@@ -22,7 +22,8 @@ from . import identifiers
 from .annotations import properties
 from .assembly import NetworkBuilder
 from .braces import C_COMMENT, ONE_LINE_STRING, Block, Syntax, read_as, unexpected
-from .outgoing import Outgoing, printed_rows
+from .outgoing import Outgoing
+from .printing import printed_rows
 
 _SYNTAX = Syntax(ONE_LINE_STRING, C_COMMENT, has_stray_quotes=True)
 _KEYWORD = re.compile(r"^[ \t]*+(network|variable|probability)(?![\w-])", re.MULTILINE | re.IGNORECASE)
@@ -214,21 +215,20 @@ def lines(outgoing: Outgoing) -> Iterator[str]:
     """bnlearn's dialect, a row a line, which more tools read than JavaBayes's."""
     families = outgoing.families
     names = identifiers.stand_ins(outgoing.names, _is_name, ignores_case=True)  # as pgmpy does
-    states = [identifiers.stand_ins(each, _is_state) for each in outgoing.states]
+    states, annotated = identifiers.state_stand_ins(outgoing.states, _is_state), outgoing.annotated()
     yield f"network unknown {{\n{_properties(outgoing.documentation.network, {})}}}"
     for at, (name, each) in enumerate(zip(names, states, strict=True)):
-        yield f"variable {name} {{\n  type discrete [ {len(each)} ] {{ {', '.join(each)} }};"
         own = identifiers.attributes(name, outgoing.names[at], each, outgoing.states[at])
-        yield f"{_properties(outgoing.about(at, each), own | outgoing.carried(at))}}}"
+        more = _properties(outgoing.about(at, each), own | outgoing.carried(at)) if own or at in annotated else ""
+        yield f"variable {name} {{\n  type discrete [ {len(each)} ] {{ {', '.join(each)} }};\n{more}}}"
     for family in families:
-        rows = printed_rows(outgoing.conditional(family), ", ")
+        rows, child = printed_rows(outgoing.conditional(family)).replace(" ", ", "), names[family.child]
         if family.parents:
-            yield f"probability ( {names[family.child]} | {', '.join(names[at] for at in family.parents)} ) {{"
-            for given, row in zip(itertools.product(*(states[at] for at in family.parents)), rows, strict=True):
-                yield f"  ({', '.join(given)}) {row};"
+            given = map(", ".join, itertools.product(*[states[at] for at in family.parents]))
+            rows = ";\n  (".join(map(") ".join, zip(given, rows.split("\n"), strict=True)))
+            yield f"probability ( {child} | {', '.join([names[at] for at in family.parents])} ) {{\n  ({rows};\n}}"
         else:
-            yield f"probability ( {names[family.child]} ) {{\n  table {next(rows)};"
-        yield "}"
+            yield f"probability ( {child} ) {{\n  table {rows};\n}}"
 
 
 def _properties(about: About, more: dict[str, str]) -> str:

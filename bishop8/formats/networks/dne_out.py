@@ -11,7 +11,8 @@ from ...model.intervals import Interval, interval_of
 from . import identifiers
 from .annotations import carried
 from .levels import intervals_between
-from .outgoing import Family, Outgoing, nested_rows
+from .outgoing import Family, Outgoing
+from .printing import nested_rows
 
 _LONGEST_NAME = 30
 _KINDS = {"chance": "NATURE", "decision": "DECISION", "utility": "UTILITY"}
@@ -53,7 +54,7 @@ def _node_lines(outgoing: Outgoing, family: Family, ids: list[str], finding: Any
         parents=_listed([ids[parent] for parent in family.parents]) or "()",
     )  # fmt: skip
     if kind != "decision":
-        rows = ",\n\t\t".join(nested_rows(outgoing.conditional(family), ", "))
+        rows = nested_rows(outgoing.conditional(family), ", ", ",\n\t\t")
         yield f"\t{'probs' if kind == 'chance' else 'functable'} =\n\t\t{rows};"
     title = about.title or ("" if name == ids[at] else name)
     yield from _fields("\t", title=_quoted(title), comment=_quoted(about.description), **_finding(finding, states))

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count, filterfalse
 from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
@@ -47,6 +47,12 @@ def stand_ins(
         return identifier
 
     return [name if name in kept else stand_in(name) for name in names]
+
+
+def state_stand_ins(states: list[list[str]], is_allowed: Callable[[str], bool] = is_identifier) -> list[list[str]]:
+    """For each variable. A name that many of them share is judged once."""
+    refused = set(filterfalse(is_allowed, set(chain.from_iterable(states))))
+    return [own if refused.isdisjoint(own) else stand_ins(own, is_allowed) for own in states] if refused else states
 
 
 def attributes(identifier: str, name: str, state_identifiers: Sequence[str], states: Sequence[str]) -> dict[str, str]:

@@ -22,7 +22,8 @@ from . import annotations, identifiers, net_numbers
 from .assembly import NetworkBuilder
 from .braces import ESCAPED_STRING, Block, Syntax, brackets_match, unexpected
 from .levels import Values, beyond_names, values_of
-from .outgoing import Outgoing, nested_rows
+from .outgoing import Outgoing
+from .printing import nested_rows
 
 _SYNTAX = Syntax(ESCAPED_STRING, r"%[^\n]*+")
 _WORD = r'[^\s(){}|=;"]++'
@@ -318,35 +319,47 @@ def lines(outgoing: Outgoing) -> Iterator[str]:
     yield f"net\n{{\n  node_size = ({width} {height});"
     yield from _texts(name=network.title, HR_Desc=network.description)
     yield "}"
-    for at, *_ in outgoing.in_order():
-        identifier, name, states, (x, y) = ids[at], outgoing.names[at], outgoing.states[at], positions[at]
-        labels = identifiers.stand_ins(states, _is_label)
-        about = outgoing.about(at, labels)
-        yield f"{_KINDS.get(kind := outgoing.kind(at), kind)} {identifier}\n{{"
-        yield from _texts(label=about.title or (name if _is_plain(name) else identifier))
-        yield f"  position = ({x - width // 2} {y - height // 2});"
-        if states:
-            yield '  states = ("' + '" "'.join(labels) + '");'
-        texts = {"HR_Desc": about.description}
-        for each, (label, own) in enumerate(zip(labels, states, strict=True)):
-            if text := about.state_labels.get(label, own if own != label and _is_plain(own) else ""):
-                texts[f"HR_State_{each}"] = text
-        yield from _texts(**texts)
-        carried = identifiers.attributes(identifier, name, labels, states) | outgoing.carried(at)
-        if remembered := outgoing.remembered(families[at]):
-            carried[_REMEMBERED] = " ".join(ids[parent] for parent in remembered)
-        for key, text in (carried | annotations.carried(about, "state_values")).items():
-            yield '  {} = "{}";'.format(key, text.replace("=", ":"))
-        yield "}"
+    names, states, annotated = outgoing.names, outgoing.states, outgoing.annotated()
+    labels, kinds = identifiers.state_stand_ins(states, _is_label), list(map(outgoing.kind, range(len(ids))))
+    for at, _, _ in outgoing.in_order():
+        identifier, own, (x, y) = ids[at], labels[at], positions[at]
+        title, more = f'  label = "{identifier}";\n', ""
+        if at in annotated or identifier != names[at] or own != states[at]:
+            title, more = _described(outgoing, at, ids, own)
+        if remembered := kinds[at] == "decision" and outgoing.remembered(families[at]):
+            more += '  {} = "{}";\n'.format(_REMEMBERED, " ".join(ids[parent] for parent in remembered))
+        listed = '  states = ("' + '" "'.join(own) + '");\n' if own else ""
+        yield (
+            f"{_KINDS.get(kinds[at], kinds[at])} {identifier}\n{{\n{title}"
+            f"  position = ({x - width // 2} {y - height // 2});\n{listed}{more}}}"
+        )
     for family in families:
-        given = "".join(f" {ids[parent]}" for parent in family.parents)
-        yield f"potential ({ids[family.child]}{given and ' |'}{given})\n{{"
-        if (kind := outgoing.kind(family.child)) == "number":
-            numbers = [ids[parent] for parent in family.parents if outgoing.kind(parent) == "number"]
-            yield "  data = " + "\n    ".join(net_numbers.data_lines(outgoing.gaussian(family), numbers)) + ";"
-        elif kind != "decision":
-            yield "  data = " + "\n    ".join(nested_rows(outgoing.conditional(family))) + ";"
-        yield "}"
+        child, parents, _ = family
+        given, data = " ".join(map(ids.__getitem__, parents)), ""
+        if kinds[child] == "number":
+            numbers = [ids[parent] for parent in parents if kinds[parent] == "number"]
+            data = "\n    ".join(net_numbers.data_lines(outgoing.gaussian(family), numbers))
+        elif kinds[child] != "decision":
+            data = nested_rows(outgoing.conditional(family), " ", "\n    ")
+        data = data and f"  data = {data};\n"
+        yield f"potential ({ids[child]}{given and ' | '}{given})\n{{\n{data}}}"
+
+
+def _described(outgoing: Outgoing, at: int, ids: list[str], labels: list[str]) -> tuple[str, str]:
+    """A node's label, and the attributes that follow its states."""
+    name, states, about = outgoing.names[at], outgoing.states[at], outgoing.about(at, labels)
+    texts = {"HR_Desc": about.description}
+    for each, (label, own) in enumerate(zip(labels, states, strict=True)):
+        if text := about.state_labels.get(label, own if own != label and _is_plain(own) else ""):
+            texts[f"HR_State_{each}"] = text
+    carried = identifiers.attributes(ids[at], name, labels, states) | outgoing.carried(at)
+    carried |= annotations.carried(about, "state_values")
+    more = [
+        *_texts(**texts),
+        *('  {} = "{}";'.format(key, text.replace("=", ":")) for key, text in carried.items()),
+        "",
+    ]
+    return "\n".join([*_texts(label=about.title or (name if _is_plain(name) else ids[at])), ""]), "\n".join(more)
 
 
 def _is_node_name(name: str) -> bool:

@@ -5,14 +5,15 @@ The last of those changes fastest. A mean is a sum of a number, and of numbers t
 
 import math
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import cycle
 
 import numpy as np
 
 from ...model.families.linear_gaussian import GaussianNode
 from ...runtime.arrays import Floats
 from .assembly import NetworkBuilder
-from .outgoing import bracketed, linear_text
+from .outgoing import linear_text
 
 _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _NAME = r"[^\W\d](?:[\w.]++|\([^\s(),]*+\))*+"
@@ -70,7 +71,17 @@ def data_lines(node: GaussianNode, parents: Sequence[str]) -> Iterator[str]:
             bias.ravel().tolist(), weights[:, 0], node.variance.ravel().tolist(), strict=True
         )
     )
-    return bracketed(normals, np.cumprod(node.shape[::-1]).tolist())
+    return _bracketed(normals, np.cumprod(node.shape[::-1]).tolist())
+
+
+def _bracketed(items: Iterable[str], runs: Sequence[int]) -> Iterator[str]:
+    """With a pair of brackets round every run of each of these lengths, which are multiples of those before."""
+    opened = [""]
+    for size in runs:
+        opened *= size // len(opened)
+        opened[0] += "("
+    closed = [each.replace("(", ")") for each in opened[::-1]]
+    return map("".join, zip(cycle(opened), items, cycle(closed)))
 
 
 def _shortest(variance: float) -> float:

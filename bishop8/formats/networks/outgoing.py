@@ -1,9 +1,8 @@
 """A model on its way to a file: names as text, tables as digits, and notes on what the format cannot keep."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, cycle, zip_longest
-from operator import mul
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +20,6 @@ from . import cases, identifiers
 from .annotations import EMPTY_ROWS_KEY, GRID_ORIGIN, GRID_STEP
 
 NO_FACTOR = -1
-_NUMBERS_AT_A_TIME = 1 << 16
 
 
 class Family(NamedTuple):
@@ -47,6 +45,12 @@ class Outgoing:
         self._case_names: list[str] = []
         self._lacks_cases = any(self.documentation.cases.values())
         self._retyped: list[Hashable] = []
+        self._scope, self._bounds = model.scope.tolist(), model.scope_start.tolist()
+        self._lengths, self._table_start = (
+            model.variables.cardinalities[model.scope].tolist(),
+            model.table_start.tolist(),
+        )
+        self._values = model.values + 0.0  # turns -0.0, which some readers refuse, into 0.0
 
     @cached_property
     def names(self) -> list[str]:
@@ -54,8 +58,22 @@ class Outgoing:
 
     @cached_property
     def states(self) -> list[list[str]]:
+        if self._are_states_text:
+            return [*map(list, self.model.variables.states), *[[]] * (len(self.names) - len(self.model.variables))]
         pairs = zip_longest(self.names, self.model.variables.states, fillvalue=())
         return [self._as_text(states, f"states of {name!r}") for name, states in pairs]
+
+    @cached_property
+    def _are_states_text(self) -> bool:
+        return {str}.issuperset(map(type, chain.from_iterable(self.model.variables.states)))
+
+    def annotated(self) -> Collection[int]:
+        """The nodes for which `about` or `carried` may have something. Most have none, and a writer need not ask."""
+        self._has_asked_about, notes = True, self.documentation
+        names = list(map(self.own_name, range(len(self.names))))
+        if notes.cases or notes.empty_rows or not (self._are_states_text and {str}.issuperset(map(type, names))):
+            return range(len(names))
+        return {node for node, name in enumerate(names) if name in notes.nodes}
 
     def _as_text(self, names: Sequence[Hashable], what: str) -> list[str]:
         texts = list(map(str, names))
@@ -77,10 +95,12 @@ class Outgoing:
                 "this format holds only Bayesian networks, with one conditional for each variable, and "
                 f"{model.why_not_directed()}. Write a .uai file, or convert the model with to_directed."
             )
-        return [
-            Family(child, [variable for variable in model.scope_of(factor) if variable != child], factor)
-            for child, factor in enumerate(np.argsort(model.child).tolist())
-        ] + [Family(child, own, NO_FACTOR) for child, own in enumerate(self._parents_of_numbers, len(model.variables))]
+        families, scope, bounds = [], self._scope, self._bounds
+        for child, factor in enumerate(model.child.argsort().tolist()):
+            (parents := scope[bounds[factor] : bounds[factor + 1]]).remove(child)
+            families.append(Family(child, parents, factor))
+        numbers = enumerate(self._parents_of_numbers, len(families))
+        return families + [Family(child, parents, NO_FACTOR) for child, parents in numbers]
 
     @cached_property
     def _place(self) -> dict[Hashable, int]:
@@ -105,7 +125,7 @@ class Outgoing:
 
     def kind(self, node: int) -> str:
         """Or in a decision network "decision", "utility", or the "total" of the utilities."""
-        return "chance" if node < len(self.model.variables) else "number"
+        return "chance" if node < len(self.model.variables.names) else "number"
 
     def remembered(self, family: Family) -> list[int]:
         """The parents that a decision has only because the format's decisions forget."""
@@ -187,12 +207,16 @@ class Outgoing:
 
     def positions(self) -> list[tuple[int, int]]:
         """Each node's centre. Those that the author did not place go below the rest, a row for each generation."""
-        placed = [self.documentation.of(self.own_name(node)).position for node in range(len(self.families))]
+        placed: list[Any] = [None] * len(self.families)
+        for node in range(len(placed)) if self.documentation.nodes else ():
+            placed[node] = self.documentation.of(self.own_name(node)).position
         (left, top), (across, down) = GRID_ORIGIN, GRID_STEP
         top = max((position[1] + down for position in placed if position), default=top)
         depth, filled = [0] * len(placed), [0] * len(placed)
-        for family in self.parents_first():
-            depth[family.child] = max([0] + [depth[parent] + 1 for parent in family.parents if not placed[parent]])
+        for child, parents, _ in self.parents_first():
+            for parent in parents:
+                if depth[parent] >= depth[child] and not placed[parent]:
+                    depth[child] = depth[parent] + 1
         positions = []
         for row, position in zip(depth, placed, strict=True):
             positions.append(position or (left + across * filled[row], top + down * row))
@@ -201,9 +225,17 @@ class Outgoing:
 
     def conditional(self, family: Family) -> Floats:
         """A family's table, child last."""
-        model, factor = self.model, family.factor
-        is_last = model.scope.item(model.scope_start.item(factor + 1) - 1) == family.child
-        return model.table(factor) if is_last else model.family(factor)[1]
+        child, _, factor = family
+        if self._scope[self._bounds[factor + 1] - 1] == child:
+            return self.table(factor)
+        return np.add(self.model.family(factor)[1], 0.0, order="C")
+
+    def table(self, factor: int) -> Floats:
+        """Like `conditional`, it is contiguous and has no -0.0."""
+        if not self.model.is_tabular or self.model.has_logarithms:
+            return np.asarray(np.add(self.model.table(factor), 0.0, order="C"))
+        shape = self._lengths[self._bounds[factor] : self._bounds[factor + 1]]
+        return np.ndarray(shape, float, self._values, 8 * self._table_start[factor])
 
     @cached_property
     def empty_rows(self) -> dict[Hashable, list[int]]:
@@ -238,31 +270,6 @@ class Outgoing:
         if lost:
             notes.append(f"Left behind, since this format is written without them: {', '.join(lost)}.")
         return notes
-
-
-def printed_rows(table: Floats, separator: str = " ") -> Iterator[str]:
-    """Each run of the last axis, in the fewest digits that read back as the same floats."""
-    rows = table.reshape(-1, width := table.shape[-1] if table.ndim else 1)
-    step = max(1, _NUMBERS_AT_A_TIME // width)
-    for start in range(0, len(rows), step):
-        # Adding zero turns -0.0, which some readers refuse, into 0.0.
-        numbers = map(repr, (rows[start : start + step] + 0.0).ravel().tolist())
-        yield from map(separator.join, zip(*[numbers] * width, strict=False))
-
-
-def nested_rows(table: Floats, separator: str = " ") -> Iterator[str]:
-    """Each row, with a pair of brackets for every axis."""
-    return bracketed(printed_rows(table, separator), list(accumulate(table.shape[-2::-1], mul, initial=1)))
-
-
-def bracketed(items: Iterable[str], runs: Sequence[int]) -> Iterator[str]:
-    """With a pair of brackets round every run of each of these lengths, which are multiples of those before."""
-    opened = [""]
-    for size in runs:
-        opened *= size // len(opened)
-        opened[0] += "("
-    closed = [each.replace("(", ")") for each in opened[::-1]]
-    return map("".join, zip(cycle(opened), items, cycle(closed)))
 
 
 def linear_text(bias: float, weights: Floats, parents: Sequence[str]) -> str:

@@ -21,7 +21,8 @@ from ...runtime.arrays import Floats
 from ...runtime.wording import listing
 from ..files import MOST_AXES, MOST_ENTRIES, Source
 from . import rounding
-from .outgoing import Outgoing, printed_rows
+from .outgoing import Outgoing
+from .printing import printed_rows
 
 # A "c" that begins a line. The letter comes first, so that a search can skip to it.
 _COMMENT = re.compile(r"c(?<![^\n]c)(?:[ \t][^\n]*+)?$|#[^\n]*+", re.MULTILINE)
@@ -234,11 +235,11 @@ def parse_query(source: Source) -> list[int]:
 
 def numbering(names: Sequence[Hashable]) -> Sequence[int]:
     """The positions of the names that become 0, 1, ... Names that are already those numbers keep them."""
-    if names == range(len(names)):
-        return range(len(names))
+    if names == (numbers := range(len(names))) or "0" not in map(str, names):
+        return numbers
     position = {str(name): at for at, name in enumerate(names)}
-    kept = [position.get(str(number), -1) for number in range(len(names))] if "0" in position else [-1]
-    return range(len(names)) if -1 in kept else kept
+    kept = [position.get(str(number), -1) for number in numbers]
+    return numbers if -1 in kept else kept
 
 
 def first_renamed(variables: Variables) -> tuple[Hashable, int] | None:
@@ -253,8 +254,9 @@ def first_renamed(variables: Variables) -> tuple[Hashable, int] | None:
 def lines(outgoing: Outgoing) -> Iterator[str]:
     """The format and nothing more: solvers do not agree on comments, so names are not hidden in any."""
     model, variables = outgoing.model, outgoing.model.variables
-    order, state_orders = list(numbering(variables.names)), [numbering(states) for states in variables.states]
-    number_of = np.argsort(order).tolist()
+    order = list(numbering(variables.names))
+    number_of = list(map(str, sorted(range(len(order)), key=order.__getitem__)))
+    reordered = {at: own for at, own in enumerate(map(numbering, variables.states)) if not isinstance(own, range)}
     if example := first_renamed(variables):
         outgoing.notes.append(
             "A UAI file holds no names. Variables and states are numbered from 0 in the model's order, "
@@ -272,14 +274,13 @@ def lines(outgoing: Outgoing) -> Iterator[str]:
         tables = map(outgoing.conditional, families)
     else:
         scopes = [model.scope_of(factor) for factor in range(model.factor_count)]
-        tables = map(model.table, range(model.factor_count))
+        tables = map(outgoing.table, range(model.factor_count))
     yield "BAYES" if is_bayes else "MARKOV"
     yield f"{len(order)}\n{' '.join(map(str, variables.cardinalities[order].tolist()))}\n{len(scopes)}"
     for scope in scopes:
-        yield " ".join(map(str, [len(scope), *(number_of[variable] for variable in scope)]))
+        yield " ".join([str(len(scope)), *map(number_of.__getitem__, scope)])
     for scope, table in zip(scopes, tables, strict=True):
-        for axis, variable in enumerate(scope):
-            if not isinstance(state_orders[variable], range):
-                table = table.take(state_orders[variable], axis)
-        yield f"\n{table.size}"
-        yield from printed_rows(table)
+        for axis, variable in enumerate(scope) if reordered else ():
+            if variable in reordered:
+                table = table.take(reordered[variable], axis)
+        yield f"\n{table.size}\n{printed_rows(table)}"

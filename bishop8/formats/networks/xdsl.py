@@ -24,7 +24,8 @@ from . import annotations, identifiers, utility_nodes, xdsl_annotations, xdsl_dy
 from .assembly import NetworkBuilder
 from .levels import Values, beyond_names, names_of, values_of
 from .markup import Document, Element
-from .outgoing import Family, Outgoing, printed_rows
+from .outgoing import Family, Outgoing
+from .printing import printed
 
 if TYPE_CHECKING:
     from .outgoing_formulas import OutgoingFormulas
@@ -181,17 +182,19 @@ def lines(outgoing: Outgoing) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     rejecting = ' rejectoutliers="true"' * bool(outgoing.bounds)
     yield f'<smile version="1.0" id="Network" numsamples="10000"{rejecting}>\n  <nodes>'
+    state_ids, annotated = identifiers.state_stand_ins(outgoing.states), outgoing.annotated()
     for family in families:
-        yield from _node_lines(outgoing, family, ids)
+        yield "\n".join(_node_lines(outgoing, family, ids, state_ids[family.child], family.child in annotated))
     yield "  </nodes>"
     yield from xdsl_annotations.case_lines(outgoing, cases, ids)
     yield from xdsl_annotations.extension_lines(outgoing, ids)
     yield "</smile>"
 
 
-def _node_lines(outgoing: Outgoing, family: Family, ids: list[str]) -> Iterator[str]:
+def _node_lines(
+    outgoing: Outgoing, family: Family, ids: list[str], state_ids: list[str], is_annotated: bool
+) -> Iterator[str]:
     child, states = family.child, outgoing.states[family.child]
-    state_ids = identifiers.stand_ins(states)
     kind, formulas = outgoing.kind(child), cast("OutgoingFormulas", outgoing)
     noisy = _as_noisy_max(outgoing.model, family) if kind == "chance" else None
     tag = (
@@ -208,7 +211,7 @@ def _node_lines(outgoing: Outgoing, family: Family, ids: list[str]) -> Iterator[
         yield f"      <parents>{' '.join(ids[parent] for parent in family.parents)}</parents>"
     if noisy:
         yield f"      <strengths>{' '.join(map(str, noisy[0]))}</strengths>"
-        yield f"      <parameters>{' '.join(printed_rows(noisy[1]))}</parameters>"
+        yield f"      <parameters>{printed(noisy[1] + 0.0)}</parameters>"
     elif kind == "number":
         node, parents = outgoing.gaussian(family), [ids[parent] for parent in family.parents]
         options: list[Any] = [
@@ -229,9 +232,11 @@ def _node_lines(outgoing: Outgoing, family: Family, ids: list[str]) -> Iterator[
         yield f"      <weights>{' '.join('1' * len(family.parents))}</weights>"
     elif kind != "decision":
         entries = "utilities" if kind == "utility" else "probabilities"
-        yield f"      <{entries}>{' '.join(printed_rows(outgoing.conditional(family)))}</{entries}>"
-    carried = identifiers.attributes(ids[child], outgoing.names[child], state_ids, states) | outgoing.carried(child)
-    for key, value in (carried | annotations.carried(about, "state_values")).items():
+        yield f"      <{entries}>{printed(outgoing.conditional(family))}</{entries}>"
+    carried = identifiers.attributes(ids[child], outgoing.names[child], state_ids, states)
+    if is_annotated:
+        carried |= outgoing.carried(child) | annotations.carried(about, "state_values")
+    for key, value in carried.items():
         yield f'      <property id="{key}">{html.escape(value)}</property>'
     yield f"    </{tag}>"
 

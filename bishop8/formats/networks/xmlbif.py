@@ -7,6 +7,7 @@ In version 0.3 a table has the child fastest, then the last parent. The versions
 import html
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from ...errors import FormatError
 from ...model.documentation import About
@@ -14,7 +15,8 @@ from ...model.factor_graph import FactorGraph
 from .annotations import properties
 from .assembly import NetworkBuilder
 from .markup import Document, Element
-from .outgoing import Outgoing, printed_rows
+from .outgoing import Outgoing
+from .printing import printed_rows
 
 _CHANCE_KINDS = ("nature", "chance", "discrete")
 _TABLES = ("definition", "probability")
@@ -71,21 +73,22 @@ def _declare(document: Document, builder: NetworkBuilder, variable: Element) -> 
 
 
 def lines(outgoing: Outgoing) -> Iterator[str]:
-    families = outgoing.families
-    names = [_written(name) for name in outgoing.names]
+    families, annotated = outgoing.families, outgoing.annotated()
+    names = list(map(_written, outgoing.names))
+    spelt = {state: f"  <OUTCOME>{_written(state)}</OUTCOME>\n" for state in dict.fromkeys(chain(*outgoing.states))}
+    given = [f"  <GIVEN>{name}</GIVEN>\n" for name in names]
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>'
     yield from _properties(outgoing.documentation.network, {})
-    for at, (name, states) in enumerate(zip(names, outgoing.states, strict=True)):
-        yield f'<VARIABLE TYPE="nature">\n  <NAME>{name}</NAME>'
-        yield from (f"  <OUTCOME>{_written(state)}</OUTCOME>" for state in states)
-        yield from _properties(outgoing.about(at), outgoing.carried(at))
-        yield "</VARIABLE>"
+    for at, states in enumerate(outgoing.states):
+        end = "\n".join([*_properties(outgoing.about(at), outgoing.carried(at)), ""]) if at in annotated else ""
+        outcomes = "".join(map(spelt.__getitem__, states))
+        yield f'<VARIABLE TYPE="nature">\n  <NAME>{names[at]}</NAME>\n{outcomes}{end}</VARIABLE>'
     for family in families:
-        yield f"<DEFINITION>\n  <FOR>{names[family.child]}</FOR>"
-        yield from (f"  <GIVEN>{names[parent]}</GIVEN>" for parent in family.parents)
-        yield "  <TABLE>"
-        yield from (f"    {row}" for row in printed_rows(outgoing.conditional(family)))
-        yield "  </TABLE>\n</DEFINITION>"
+        rows = printed_rows(outgoing.conditional(family), "\n    ")
+        yield (
+            f"<DEFINITION>\n  <FOR>{names[family.child]}</FOR>\n{''.join(map(given.__getitem__, family.parents))}"
+            f"  <TABLE>\n    {rows}\n  </TABLE>\n</DEFINITION>"
+        )
     yield "</NETWORK>\n</BIF>"
 
 
@@ -94,6 +97,8 @@ def _properties(about: About, more: dict[str, str]) -> list[str]:
 
 
 def _written(name: str) -> str:
+    if name.isidentifier():
+        return name
     if _UNWRITABLE.search(name):
         raise FormatError(
             f"XMLBIF cannot hold the name {name!r}, which is empty, has a control character, or begins or ends with "

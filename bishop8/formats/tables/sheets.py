@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -118,7 +118,7 @@ def _remove_sheet_files() -> None:
 
 
 @contextmanager
-def new_book(path: Path) -> Iterator[Any]:
+def new_book(path: Path | BinaryIO) -> Iterator[Any]:
     from openpyxl import Workbook
 
     book = Workbook(write_only=True)

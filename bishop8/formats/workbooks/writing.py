@@ -4,8 +4,7 @@ import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import count, product
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from openpyxl.formatting.rule import FormulaRule
@@ -31,9 +30,9 @@ _LEFT = Alignment(horizontal="left")
 _HEADER_FILL, _WRONG_FILL = PatternFill("solid", fgColor="E8E8E8"), PatternFill(bgColor="FFC7CE")
 
 
-def write_workbook(outgoing: Outgoing, path: Path) -> None:
+def write_workbook(outgoing: Outgoing, stream: BinaryIO) -> None:
     writer = _Writer(outgoing)
-    with new_book(path) as book:
+    with new_book(stream) as book:
         writer.write(book)
 
 
