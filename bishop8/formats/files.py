@@ -41,7 +41,8 @@ def as_path(path: PathLike) -> Path:
 
 def extension(path: Path) -> str:
     """The extension that names the format, in lower case and without any `.gz`."""
-    return os.path.splitext(path.name.lower().removesuffix(".gz"))[1]
+    stem, dot, last = path.name.lower().removesuffix(".gz").rpartition(".")
+    return dot + last if stem.strip(".") else ""
 
 
 def known_extension(path: Path, known: Collection[str]) -> str:
@@ -51,7 +52,7 @@ def known_extension(path: Path, known: Collection[str]) -> str:
 
 
 def is_zipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+    return path.name[1:].lower().endswith(".gz")
 
 
 @contextmanager
@@ -96,11 +97,13 @@ def check_written(size: int) -> None:
 
 def checked_encoding(encoding: str | None) -> str:
     """The codec for an `encoding=` option. That of UTF-8 drops a byte-order mark."""
+    if encoding is None:
+        return "utf-8-sig"
     try:
-        b"a".decode(name := "utf-8" if encoding is None else encoding, MARKING)
+        b"a".decode(encoding, MARKING)
     except (LookupError, TypeError, ValueError):
         raise FormatError(f"{encoding!r} is not a text encoding, such as 'utf-8', 'cp1252' or 'utf-16'.") from None
-    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
 class Source:

@@ -35,14 +35,16 @@ from .networks.cases import from_json
 _TEXT_PARSERS = {".bif": "bif", ".net": "net", ".oobn": "net", ".dsc": "dsc", ".uai": "uai"}
 _TEXT_PARSERS |= dict.fromkeys(DNE_EXTENSIONS, "dne")
 _XML_PARSERS = {".xdsl": "xdsl", ".pgmx": "pgmx"} | dict.fromkeys(XMLBIF_EXTENSIONS, "xmlbif")
-_WITH_FINDINGS = {*_TEXT_PARSERS, *_XML_PARSERS, EXTENSION, WORKBOOK, ".neta"} - {".uai"}
+_KNOWN = [EXTENSION, *_TEXT_PARSERS, *_XML_PARSERS, WORKBOOK]
+_WITH_FINDINGS = {*_KNOWN, ".neta"} - {".uai"}
+_ANY_CLASS = Outline()
 _XML_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<(?:\?xml|!--|!DOCTYPE|BIF|NETWORK)", re.IGNORECASE)
 
 
 def read_file(path: PathLike, encoding: str | None = None) -> Saved:
     """A file's model. Only our own format can say that it is not to be given as pgmpy's."""
-    if extension(path := as_path(path)) != EXTENSION:
-        saved = Saved(_parsed(path, encoding), Outline())
+    if (kind := extension(path := as_path(path))) != EXTENSION:
+        saved = Saved(_parsed(path, kind, encoding), _ANY_CLASS)
     else:
         from .native.file import read_saved
 
@@ -60,13 +62,14 @@ def _module(name: str) -> Any:
     return import_module(f".networks.{name}", __package__)
 
 
-def _parsed(path: Path, encoding: str | None) -> Model:
-    if extension(path) == ".neta":
+def _parsed(path: Path, kind: str, encoding: str | None) -> Model:
+    if kind == ".neta":
         raise FormatError(
             f"{path} is in Netica's binary format, which is not published. In Netica, choose File > Save As, and "
             "give the name the extension .dne."
         )
-    kind = known_extension(path, [EXTENSION, *_TEXT_PARSERS, *_XML_PARSERS, WORKBOOK])
+    if kind not in _KNOWN:
+        known_extension(path, _KNOWN)
     with within_memory(path), without_cycle_collection():
         if kind == WORKBOOK:
             from .workbooks.reading import read_workbook

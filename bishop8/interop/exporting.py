@@ -1,7 +1,7 @@
 """From our model to pgmpy's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import partial
 from itertools import combinations, count, pairwise
@@ -108,23 +108,24 @@ def _network(model: FlatModel) -> Any:
     # networkx's own methods and the list of CPDs are used directly: pgmpy's take quadratic time.
     nx.DiGraph.add_nodes_from(network, ((name, {}) for name in variables.names))
     empty_rows = {table.factor: table.mark(variables) for table in unfilled(model)}
-    for factor in range(model.factor_count):
-        cpd = _cpd(model, factor)
+    for factor, cpd in enumerate(_cpds(model)):
         network.cpds.append(UnfilledCPD.of(cpd, empty_rows[factor]) if factor in empty_rows else cpd)
     links = [(parent, cpd.variable) for cpd in network.cpds for parent in cpd.variables[1:]]
     nx.DiGraph.add_edges_from(network, links, weight=None)
     return network
 
 
-def _cpd(model: FlatModel, factor: int) -> Any:
-    variables = model.variables
-    if factor in model.structures:
-        scope = model.scope_of(factor)
-        return StructuredCPD(model.structures[factor], variables.named(scope), [variables.states[v] for v in scope])
-    scope, child = model.scope_of(factor), model.child.item(factor)
-    axes = list(range(len(scope)))
-    axes.insert(0, axes.pop(scope.index(child)))
-    return discrete_factor(variables, [scope[axis] for axis in axes], model.table(factor).transpose(axes), TabularCPD)
+def _cpds(model: FlatModel) -> Iterator[Any]:
+    variables, links, starts = model.variables, model.scope.tolist(), model.scope_start.tolist()
+    for factor, child in enumerate(model.child.tolist()):
+        scope = links[starts[factor] : starts[factor + 1]]
+        if factor in model.structures:
+            yield StructuredCPD(model.structures[factor], variables.named(scope), [variables.states[v] for v in scope])
+            continue
+        axes = list(range(len(scope)))
+        axes.insert(0, axes.pop(place := scope.index(child)))
+        scope.insert(0, scope.pop(place))
+        yield discrete_factor(variables, scope, model.table(factor).transpose(axes), TabularCPD)
 
 
 def _potentials(model: FlatModel) -> list[Potential]:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from itertools import accumulate, compress
+from operator import floordiv
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -22,14 +24,23 @@ from ...model.flat.model import FlatModel
 from ...model.flat.reals import NO_REALS
 from ...model.gaussian_network import GaussianNetwork
 from ...model.variables import States, Variables, checked_states, first_repeated
-from ...runtime.arrays import Floats
+from ...runtime.arrays import Floats, filled
 from ...runtime.wording import amount, listing, suggestion
 from ..files import MOST_AXES, MOST_ENTRIES, NOT_DECODED, UNDECODED
-from . import identifiers, rounding
+from . import identifiers, printing, rounding
 from .annotations import EMPTY_ROWS_KEY, Annotations, has_ours
 
 if TYPE_CHECKING:
     from ...model.formulas.terms import Term
+
+Place: TypeAlias = object  # a position in a file's text, or an element of its XML
+# The shape that a table's numbers have as they are written, and the transposition that puts its axes in our order.
+Turn: TypeAlias = tuple[Sequence[int], Sequence[int]]
+Pieces: TypeAlias = Iterable[
+    tuple[Place, list[str], int]
+]  # of a table: where each is, its words, and how many it needs
+
+_WORDS_AT_A_TIME = 1 << 16
 
 
 class NetworkBuilder:
@@ -38,59 +49,64 @@ class NetworkBuilder:
     Variables and states go by what the file calls them, which may be stand-ins (see `identifiers`).
     """
 
-    def __init__(self, place: Callable[[int], str]) -> None:
+    def __init__(self, place: Callable[[Any], str]) -> None:
         self._place = place
         self.states: dict[str, Sequence[str]] = {}
-        self._lacking_table: dict[str, int] = {}
+        self._lacking_table: dict[str, Place] = {}
         self._positions: dict[str, int] = {}
         self._own_names: dict[str, Hashable] = {}
         self._taken: set[Hashable] = set()
         self._own_states: dict[Hashable, States] = {}
         self._scopes: list[list[int]] = []
-        self._values: list[Floats] = []
+        self._values: list[Floats] = []  # runs of one table or several
+        self._sizes: list[int] = []
+        self._waiting: list[tuple[Place, str, Sequence[str], int, int, Turn | None, bool, Pieces]] = []
+        self._words: list[str] = []  # of the tables that are waiting
         self._forms: list[int] = []
         self._structures: dict[int, Family] = {}
         self.reals: dict[str, int] = {}  # for each number, how many discrete variables were declared before it
         self._gaussians: dict[Hashable, GaussianNode] = {}
-        self._formulas: list[tuple[int, Callable[[FactorGraph], None]]] = []
+        self._formulas: list[tuple[Place, Callable[[FactorGraph], None]]] = []
         self._entries = 0
         self.annotations = Annotations()
-        self._empty: dict[Hashable, tuple[int, str, Sequence[str], np.ndarray]] = {}  # by a node's own name
+        self._empty: dict[Hashable, tuple[Place, str, Sequence[str], np.ndarray]] = {}  # by a node's own name
         self._utility_called: dict[str, str] = {}
-        self._additions: list[tuple[int, Callable[[DecisionNetwork], None]]] = []
+        self._additions: list[tuple[Place, Callable[[DecisionNetwork], None]]] = []
 
-    def error(self, at: int, message: str) -> FormatError:
+    def error(self, at: Place, message: str) -> FormatError:
         is_undecoded = UNDECODED in message or ascii(UNDECODED)[1:-1] in message
         return FormatError(f"{self._place(at)}: {NOT_DECODED if is_undecoded else message}")
 
     @contextmanager
-    def _blaming(self, at: int) -> Iterator[None]:
+    def _blaming(self, at: Place) -> Iterator[None]:
         try:
             yield
         except ModelError as error:
             raise self.error(at, str(error)) from None
 
-    def unsupported(self, at: int, name: str, kind: str) -> FormatError:
+    def unsupported(self, at: Place, name: str, kind: str) -> FormatError:
         return self.error(
             at, f"the {kind[:40]} node {name!r} is not supported: bishop8 reads discrete chance nodes, "
             "in XDSL, NET, DNE and PGMX files decisions and utilities, and in XDSL, NET and DNE equations.",
         )  # fmt: skip
 
-    def add_variable(self, at: int, name: str, states: Sequence[str], carried: Mapping[str, str] | None = None) -> None:
+    def add_variable(
+        self, at: Place, name: str, states: Sequence[str], carried: Mapping[str, str] | None = None
+    ) -> None:
         """`carried` has the node's user-defined attributes."""
         own_name, own_states = self._declared(at, name, states, carried)
-        try:
-            self._own_states[own_name] = checked_states(own_name, own_states)
-        except ModelError as error:
-            raise self.error(at, str(error)) from None
+        if not 0 < len(set(own_states)) == len(own_states):
+            with self._blaming(at):
+                checked_states(own_name, own_states)
+        self._own_states[own_name] = tuple(own_states)
         self.states[name], self._positions[name] = states, len(self._positions)
 
-    def add_number(self, at: int, name: str, carried: Mapping[str, str]) -> None:
+    def add_number(self, at: Place, name: str, carried: Mapping[str, str]) -> None:
         self._declared(at, name, (), carried)
         self.reals[name] = len(self._positions)
 
     def _declared(
-        self, at: int, name: str, states: Sequence[str], carried: Mapping[str, str] | None
+        self, at: Place, name: str, states: Sequence[str], carried: Mapping[str, str] | None
     ) -> tuple[Hashable, Sequence[Hashable]]:
         """A new variable's own name and states."""
         if UNDECODED in name or UNDECODED in "".join(states):
@@ -113,23 +129,23 @@ class NetworkBuilder:
         self.annotations.take_empty_rows(utility, carried)
         return own
 
-    def check_family(self, at: int, child: str, parents: Sequence[str]) -> None:
-        for name in (child, *parents):
+    def check_family(self, at: Place, child: str, parents: Sequence[str]) -> None:
+        for name in (family := (child, *parents)):
             if name not in self.states and name not in self.reals:
                 raise self.error(at, f"the variable {name!r} is not declared.{suggestion(name, self.states)}")
         if child not in self._lacking_table:
             raise self.error(at, f"the variable {child!r} has two tables.")
-        if len({child, *parents}) <= len(parents):
-            raise self.error(at, f"the family of {child!r} lists {first_repeated([child, *parents])!r} twice.")
+        if len(set(family)) < len(family):
+            raise self.error(at, f"the family of {child!r} lists {first_repeated(family)!r} twice.")
 
-    def cardinalities(self, at: int, child: str, parents: Sequence[str]) -> tuple[int, ...]:
+    def cardinalities(self, at: Place, child: str, parents: Sequence[str]) -> tuple[int, ...]:
         """The numbers of states in a family that still needs its conditional, child last."""
         self.check_family(at, child, parents)
         if self.reals and (numbers := [name for name in parents if name in self.reals]):
             raise self.error(at, f"{child!r} has a table, so it cannot have the continuous parent {numbers[0]!r}.")
         return tuple([len(self.states[name]) for name in (*parents, child)])
 
-    def parents_of_number(self, at: int, child: str, parents: Sequence[str]) -> tuple[list[str], list[str]]:
+    def parents_of_number(self, at: Place, child: str, parents: Sequence[str]) -> tuple[list[str], list[str]]:
         """Those that are discrete, and those that are numbers."""
         self.check_family(at, child, parents)
         if len(switches := [name for name in parents if name in self.states]) > MOST_AXES - 4:
@@ -138,7 +154,7 @@ class NetworkBuilder:
             )
         return switches, [name for name in parents if name in self.reals]
 
-    def reserve(self, at: int, child: str, entries: int) -> None:
+    def reserve(self, at: Place, child: str, entries: int) -> None:
         """Call it before allocating a number's conditional: it enforces the limit."""
         self._entries += entries
         if self._entries > MOST_ENTRIES:
@@ -158,7 +174,9 @@ class NetworkBuilder:
         """The own name and states of what the file calls a variable."""
         return self._own_names[name], self._own_states.get(self._own_names[name], ())
 
-    def add_later(self, at: int, child: str | None, parents: Sequence[str], add: Callable[[FactorGraph], None]) -> None:
+    def add_later(
+        self, at: Place, child: str | None, parents: Sequence[str], add: Callable[[FactorGraph], None]
+    ) -> None:
         """`add` gives the child its conditional once the graph is made. A number has a stand-in until then."""
         if child is not None:
             self.check_family(at, child, parents)
@@ -167,7 +185,7 @@ class NetworkBuilder:
             self._gaussians[self._own_names[child]] = GaussianNode({}, np.zeros(1), np.ones((1, 1)))
         self._formulas.append((at, add))
 
-    def add_formula(self, at: int, child: str, parents: Sequence[str], term: "Term") -> None:
+    def add_formula(self, at: Place, child: str, parents: Sequence[str], term: "Term") -> None:
         """The term is as parsed, and has the file's names for variables and states."""
         from ...model.formulas.parsing import spelt, text_of
 
@@ -183,10 +201,10 @@ class NetworkBuilder:
         text = text_of(renamed(term), spell=lambda name: spelt(self._own_names[name]) if name in parents else name)
         self.add_later(at, child, parents, lambda graph: graph.add_formula(self._own_names[child], text, replace=True))
 
-    def shape_of(self, at: int, child: str, parents: Sequence[str]) -> tuple[int, ...]:
+    def shape_of(self, at: Place, child: str, parents: Sequence[str]) -> tuple[int, ...]:
         """The shape of a child's table, child last. Call it before allocating one: it enforces the limits."""
         shape = self.cardinalities(at, child, parents)
-        if len(parents) >= MOST_AXES:
+        if len(shape) > MOST_AXES:
             raise TooLargeError(
                 f"{self._place(at)}: {child!r} has {len(parents):,} parents; the limit for a table is {MOST_AXES - 1}."
             )
@@ -197,7 +215,7 @@ class NetworkBuilder:
             )
         return shape
 
-    def numbers(self, at: int, child: str, words: Sequence[str], count: int) -> list[float]:
+    def numbers(self, at: Place, child: str, words: Sequence[str], count: int) -> list[float]:
         """`count` numbers that belong to a child's table."""
         try:
             numbers = list(map(float, words))
@@ -209,11 +227,6 @@ class NetworkBuilder:
             raise self.error(at, f"{word[:40]} in the table of {child!r} is too small for a float.")
         return numbers
 
-    def rows(self, at: int, child: str, parents: Sequence[str], words: Sequence[str]) -> Floats:
-        """A whole table that is written with the child fastest."""
-        shape = self.shape_of(at, child, parents)
-        return np.array(self.numbers(at, child, words, math.prod(shape))).reshape(-1, shape[-1])
-
     def row_name(self, parents: Sequence[str], row: int) -> str:
         if not parents:
             return "the row"
@@ -221,7 +234,7 @@ class NetworkBuilder:
         return f"the row ({', '.join(self.states[name][int(at)] for name, at in zip(parents, positions, strict=True))})"
 
     def distributions(
-        self, at: int, rows: Floats, printed: Iterable[str] | None, describe: Callable[[int], str]
+        self, at: Place, rows: Floats, printed: Iterable[str] | None, describe: Callable[[int], str]
     ) -> Floats:
         """Rows checked and normalised.
 
@@ -236,51 +249,110 @@ class NetworkBuilder:
         return rounding.normalised(rows)
 
     def add_table(
-        self, at: int, child: str, parents: Sequence[str], rows: Floats, printed: Iterable[str] | None
+        self, at: Place, child: str, parents: Sequence[str], rows: Floats, printed: Iterable[str] | None
     ) -> None:
         """Add p(child | parents): a row for each combination of parents, the last one changing fastest.
 
         The family has been through `shape_of`.
         """
+        self._settle()
+        self._values.append(table := self._checked(at, child, parents, rows, printed))
+        self._add(child, parents, TABLE, table.size)
+        self._entries += table.size
+
+    def add_printed(
+        self, at: Place, child: str, parents: Sequence[str], shape: Sequence[int], words: list[str],
+        turn: Turn | None = None, are_weights: bool = False, pieces: Pieces = (),
+    ) -> None:  # fmt: skip
+        """The same from the numbers as they are written, which wait to be read with those of other tables.
+
+        `shape` is from `shape_of`. `pieces` is read only to place a fault.
+        """
+        if len(words) != (size := math.prod(shape)):
+            self._settle()
+            self.table_numbers(at, child, words, size, pieces)
+        self._waiting.append((at, child, parents, size, shape[-1], turn, are_weights, pieces))
+        self._words += words
+        self._add(child, parents, TABLE, size)
+        self._entries += size
+        if len(self._words) > _WORDS_AT_A_TIME:
+            self._settle()
+
+    def _settle(self) -> None:
+        """Read and check the waiting tables at once. Only if one needs a closer look does each get it."""
+        if not (waiting := self._waiting):
+            return
+        words, self._waiting, self._words = self._words, [], []
+        _, _, _, sizes, widths, turns, _, _ = zip(*waiting, strict=True)
+        starts = list(accumulate(sizes, initial=0))
+        if not self.annotations.empty_rows and (values := printing.floats_of(words)) is not None:
+            for start, size, turn in compress(zip(starts, sizes, turns, strict=False), turns):
+                values[start : start + size] = _turned(values[start : start + size], turn)
+            row_widths = np.array(widths).repeat(list(map(floordiv, sizes, widths)))
+            if (values := rounding.if_faultless(values, row_widths)) is not None:
+                self._values.append(values)
+                return
+        for start, (at, child, parents, size, _, turn, are_weights, pieces) in zip(starts, waiting, strict=False):
+            rows = np.array(self.table_numbers(at, child, own := words[start : start + size], size, pieces))
+            rows = _turned(rows, turn) if turn else rows
+            self._values.append(self._checked(at, child, parents, rows, None if are_weights else own))
+
+    def table_numbers(self, at: Place, child: str, words: list[str], size: int, pieces: Pieces) -> list[float]:
+        """A table's numbers. A fault in them is reported at its piece, if there are any."""
+        try:
+            return self.numbers(at, child, words, size)
+        except FormatError as error:
+            fault = error
+        for place, own, count in pieces:
+            self.numbers(place, child, own, count)
+        raise fault
+
+    def _checked(
+        self, at: Place, child: str, parents: Sequence[str], rows: Floats, printed: Iterable[str] | None
+    ) -> Floats:
         rows = np.asarray(rows, float).reshape(-1, width := len(self.states[child]))
-        if (table := rounding.if_faultless(rows)) is None:
+        if (table := rounding.if_faultless(rows.ravel(), filled(len(rows), width))) is None:
             is_empty = np.count_nonzero(rows, axis=1) == 0
             self.require_unreachable(at, child, parents, is_empty, "sums to 0, not 1")
             rows = np.where(is_empty[:, None], 1 / width, rows)
             table = self.distributions(at, rows, printed, lambda row: f"{self.row_name(parents, row)} of {child!r}")
-        self._mark_again(at, child, parents, table, is_utility=False)
-        self._add(child, parents, TABLE, table)
-        self._entries += rows.size
+        self._mark_again(at, child, parents, table.reshape(rows.shape), is_utility=False)
+        return table
 
-    def require_unreachable(self, at: int, name: str, parents: Sequence[str], is_empty: np.ndarray, fault: str) -> None:
+    def require_unreachable(
+        self, at: Place, name: str, parents: Sequence[str], is_empty: np.ndarray, fault: str
+    ) -> None:
         """Have `finish` refuse the file if the parents' combination in one of these rows can occur."""
+        self._settle()  # faults are listed in the file's order
         if is_empty.any():
             own = self._own_names[name]
             is_empty = is_empty | self._empty[own][3] if own in self._empty else is_empty
             self._empty[own] = at, f"of {name!r} {fault}", parents, is_empty
 
-    def _mark_again(self, at: int, name: str, parents: Sequence[str], table: Floats, is_utility: bool) -> None:
+    def _mark_again(self, at: Place, name: str, parents: Sequence[str], table: Floats, is_utility: bool) -> None:
         """The rows that `write` marked as empty, but for those that have been filled in since."""
         if rows := self.annotations.empty_rows.get(name):
             is_filler = holds_filler(table, is_utility).ravel()
             is_empty = is_filler & np.isin(np.arange(len(is_filler)), rows)
             self.require_unreachable(at, name, parents, is_empty, f"is marked as empty by {EMPTY_ROWS_KEY}")
 
-    def add_structure(self, at: int, child: str, parents: Sequence[str], structure: Family) -> None:
+    def add_structure(self, at: Place, child: str, parents: Sequence[str], structure: Family) -> None:
         self.cardinalities(at, child, parents)
         with self._blaming(at):
             encoded = structure.encode([*parents, child], [self.states[name] for name in (*parents, child)])
         self._structures[len(self._scopes)] = structure
-        self._add(child, parents, encoded.form, encoded.parameters)
+        self._settle()
+        self._values.append(encoded.parameters)
+        self._add(child, parents, encoded.form, encoded.parameters.size)
 
-    def add_decision(self, at: int, name: str, knows: Sequence[str]) -> None:
+    def add_decision(self, at: Place, name: str, knows: Sequence[str]) -> None:
         """Make a declared variable a decision, in place of giving it a table."""
         self.check_family(at, name, knows)
         del self._lacking_table[name]
         own, *known = (self._own_names[each] for each in (name, *knows))
         self._additions.append((at, lambda network: network.add_decision(own, self._own_states[own], known)))
 
-    def utility_shape(self, at: int, name: str, parents: Sequence[str]) -> tuple[int, ...]:
+    def utility_shape(self, at: Place, name: str, parents: Sequence[str]) -> tuple[int, ...]:
         """Call it before allocating a utility's table: it enforces the limits. A utility is not declared."""
         if numbers := [parent for parent in parents if parent in self.reals]:
             raise self.error(at, f"the utility {name!r} is a table, so cannot depend on the number {numbers[0]!r}.")
@@ -294,7 +366,7 @@ class NetworkBuilder:
             )
         return shape
 
-    def add_utility(self, at: int, name: str, parents: Sequence[str], values: Floats | Sequence[float]) -> None:
+    def add_utility(self, at: Place, name: str, parents: Sequence[str], values: Floats | Sequence[float]) -> None:
         """Add a term of the total utility, with the last parent changing fastest."""
         if UNDECODED in name:
             raise self.error(at, NOT_DECODED)
@@ -304,13 +376,14 @@ class NetworkBuilder:
         own = [self._own_names[parent] for parent in parents]
         self._additions.append((at, lambda network: network.add_utility(name, own, table)))
 
-    def _add(self, child: str, parents: Sequence[str], form: int, values: Floats) -> None:
+    def _add(self, child: str, parents: Sequence[str], form: int, size: int) -> None:
         self._scopes.append([self._positions[name] for name in (*parents, child)])
         self._forms.append(form)
-        self._values.append(values)
+        self._sizes.append(size)
         del self._lacking_table[child]
 
-    def finish(self, end: int) -> FactorGraph:
+    def finish(self, end: Place) -> FactorGraph:
+        self._settle()
         if not (self.states or self.reals):
             raise self.error(end, "the file declares no variables.")
         if self._lacking_table:
@@ -320,6 +393,7 @@ class NetworkBuilder:
             list(self._own_states), list(self._own_states.values()), documentation=self._documentation()
         )
         factors = Factors.listed(self._scopes, self._values, self._forms, [scope[-1] for scope in self._scopes])
+        factors = factors._replace(size=np.array(self._sizes, np.int64))
         with self._blaming(end):
             reals = NO_REALS.having(self._gaussians) if self.reals else NO_REALS
             chance = build(variables, factors, structures=self._structures, reals=reals)
@@ -379,3 +453,7 @@ class NetworkBuilder:
             at, fault, parents, _ = self._empty[found[0].name]
             reason = ", and that combination of parents can occur" if parents else ""
             raise self.error(at, f"{self.row_name(parents, found[1])} {fault}{reason}.")
+
+
+def _turned(values: Floats, turn: Turn) -> Floats:
+    return values.reshape(turn[0]).transpose(turn[1]).ravel()

@@ -12,15 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import FormatError
 from ...model.documentation import About
 from ...model.factor_graph import FactorGraph
-from ...runtime.arrays import Floats
 from ...runtime.wording import listing
 from ..files import Source
 from . import identifiers
 from .annotations import properties
-from .assembly import NetworkBuilder
+from .assembly import NetworkBuilder, Pieces
 from .braces import C_COMMENT, ONE_LINE_STRING, Block, Syntax, read_as, unexpected
 from .outgoing import Outgoing
 from .printing import printed_rows
@@ -139,8 +137,7 @@ def _add_table(builder: NetworkBuilder, block: _Block, plain: _States) -> None:
     if not names:
         raise builder.error(block.at, f"expected 'probability ( child | parents )', found {block.header[:80]!r}.")
     child, *parents = names
-    printed = (word for entry in block.statements for word in _words(entry))
-    builder.add_table(block.at, child, parents, _rows(builder, block, child, parents, plain), printed)
+    _add_rows(builder, block, child, parents, plain)
 
 
 def _words(entry: re.Match[str]) -> list[str]:
@@ -152,9 +149,14 @@ def _are_plain(states: Sequence[str]) -> bool:
     return all(states) and max(map(len, states)) <= 64 and not _NOT_PLAIN.search("".join(states))
 
 
-def _rows(builder: NetworkBuilder, block: _Block, child: str, parents: Sequence[str], plain: _States) -> Floats:
+def _add_rows(builder: NetworkBuilder, block: _Block, child: str, parents: Sequence[str], plain: _States) -> None:
     shape = builder.shape_of(block.at, child, parents)
     row_count, width = math.prod(shape[:-1]), shape[-1]
+    if len(block.statements) == 1 and (entry := block.statements[0])["word"] == "table":
+        pieces: Pieces = [(entry.start("start"), words := _words(entry), row_count * width)]
+        turn = ((width, row_count), (1, 0)) if parents else None
+        builder.add_printed(block.at, child, parents, shape, words, turn, pieces=pieces)
+        return
     state_positions: list[dict[str, int]] = []
     given: dict[int, re.Match[str]] = {}
     whole: dict[str, list[float]] = {}
@@ -186,29 +188,26 @@ def _rows(builder: NetworkBuilder, block: _Block, child: str, parents: Sequence[
             raise builder.error(entry.start("start"), f"{builder.row_name(parents, row)} of {child!r} is given twice.")
         given[row] = entry
 
+    pieces = ((entry.start("start"), _words(entry), width) for entry in given.values())
     if len(given) == row_count:
-        return _given_rows(builder, child, given, width)
+        builder.add_printed(block.at, child, parents, shape, _given_words(given, width), pieces=pieces)
+        return
     if not whole:
         missing = next(row for row in range(row_count) if row not in given)
         raise builder.error(block.at, f"{builder.row_name(parents, missing)} of {child!r} is missing.")
     rows = np.empty((row_count, width))
     rows[:] = np.array(whole["table"]).reshape(width, row_count).T if "table" in whole else whole["default"]
     if given:
-        rows[sorted(given)] = _given_rows(builder, child, given, width)
-    return rows
+        numbers = builder.table_numbers(block.at, child, _given_words(given, width), len(given) * width, pieces)
+        rows[sorted(given)] = np.reshape(numbers, (-1, width))
+    builder.add_table(block.at, child, parents, rows, (word for entry in block.statements for word in _words(entry)))
 
 
-def _given_rows(builder: NetworkBuilder, child: str, given: dict[int, re.Match[str]], width: int) -> Floats:
-    """In the order of their numbers. They are converted all at once, and one by one only to find a fault's line."""
+def _given_words(given: dict[int, re.Match[str]], width: int) -> list[str]:
+    """Those of the rows, in the order of their numbers."""
     words = " ; ".join([given[row]["numbers"] for row in sorted(given)] + [""]).replace(",", " ").split()
     del words[width :: width + 1]  # after a row of another length, a ';' stays, which is no number
-    try:
-        return np.array(builder.numbers(0, child, words, len(given) * width)).reshape(-1, width)
-    except FormatError as error:
-        fault = error
-    for entry in given.values():
-        builder.numbers(entry.start("start"), child, _words(entry), width)
-    raise fault
+    return words
 
 
 def lines(outgoing: Outgoing) -> Iterator[str]:

@@ -6,7 +6,6 @@ Every repetition in these formats' patterns is possessive, so that no input make
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 from ...errors import TooLargeError
@@ -15,12 +14,11 @@ from ..files import MOST_NESTING, Source
 ONE_LINE_STRING = r'"[^"\n]*+"'
 ESCAPED_STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
 # Each branch begins with a plain character, so that a search can skip to it.
-C_COMMENT = r"/(?<!:/)/[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/|(?P<open>))"
+C_COMMENT = r"/(?<!:/)/[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
 
 Statement = re.Match[str]  # group 1 is its text, and group 2 the mark that ends it
 
-_STEPS = {ord("("): 1, ord(")"): -1}
-_NOT_BRACKETS = bytes(set(range(256)) - _STEPS.keys())
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"()"))
 
 
 @dataclass(slots=True)
@@ -61,7 +59,7 @@ class Syntax:
     """A format's strings and comments. With `has_stray_quotes`, a quote that opens no string is a plain character."""
 
     def __init__(self, string: str, comment: str, has_stray_quotes: bool = False) -> None:
-        self._comment = re.compile(rf"{string}|{comment}" + ("" if has_stray_quotes else '|"'))
+        self._comment = re.compile(rf"({string}|{comment}" + (")" if has_stray_quotes else '|")'))
         self._token = re.compile(rf'[\s;]*+((?:[^{{}};"]++|{string}|")*+)(;|\Z)')
         self._up_to_brace = re.compile(rf'(?:[^{{}}"]++|{string}|")*+')
 
@@ -109,16 +107,16 @@ class Syntax:
             at += 1
 
     def _without_comments(self, source: Source) -> Source:
-        def blank(match: re.Match[str]) -> str:
-            if (found := match[0]) == '"':
-                raise source.error(match.start(), "a string here or above is never closed. Is the file cut off?")
-            if match.lastgroup:
-                raise source.error(match.start(), "this comment is never closed.")
-            return found if found[0] == '"' else " " + "\n" * found.count("\n")
-
-        if not any(mark in source.text for mark in '"/%'):  # each string or comment begins with one of these
+        if not any(map(source.text.__contains__, '"/%')):  # each string or comment begins with one of these
             return source
-        return Source(source.name, self._comment.sub(blank, source.text))
+        parts = self._comment.split(source.text)
+        if '"' in (found := parts[1::2]):
+            at = sum(map(len, parts[: 2 * found.index('"') + 1]))
+            raise source.error(at, "a string here or above is never closed. Is the file cut off?")
+        if found and found[-1].startswith("/*") and not found[-1].endswith("*/", 2):
+            raise source.error(len(source.text) - len(found[-1]), "this comment is never closed.")
+        parts[1::2] = [x if x[0] == '"' else " " + "\n" * x.count("\n") if "\n" in x else " " for x in found]
+        return Source(source.name, "".join(parts))
 
 
 def unexpected(source: Source, at: int, expected: str) -> Exception:
@@ -135,10 +133,11 @@ def read_as(source: Source, statement: Statement, pattern: re.Pattern[str], expe
 def brackets_match(source: Source, at: int, table: str) -> bool:
     """Whether each '(' has its ')'. Refuses brackets that nest past the limit."""
     marks = table.encode(errors="ignore").translate(None, _NOT_BRACKETS)
-    depths = list(accumulate(map(_STEPS.__getitem__, marks), initial=0))
-    if max(depths) > MOST_NESTING:
-        raise _too_deep(source, at, "brackets")
-    return min(depths) == depths[-1] == 0
+    for _ in range(MOST_NESTING + 1):
+        if b"()" not in marks:
+            return not marks
+        marks = marks.replace(b"()", b"")
+    raise _too_deep(source, at, "brackets")
 
 
 def _too_deep(source: Source, at: int, what: str) -> TooLargeError:

@@ -219,7 +219,7 @@ def _add_probs(builder: NetworkBuilder, node: Node, parents: list[str]) -> None:
         if (count := sum(shape[-1] if word[0] == "#" else 1 for word in words)) != size:
             raise node.error("probs", f"expected {size:,} numbers for {node.name!r}, found {count:,}.")
         words = [entry for word in words for entry in _entries(node, word)]
-    builder.add_table(at, node.name, parents, builder.rows(at, node.name, parents, words), words)
+    builder.add_printed(at, node.name, parents, shape, words)
 
 
 def _completed(node: Node, words: list[str], count: int, width: int) -> list[str] | None:

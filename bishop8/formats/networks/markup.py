@@ -1,9 +1,14 @@
-"""XML as a tree whose elements know their lines, within limits. ElementTree keeps no lines and sets no limits."""
+"""XML as ElementTree's elements, within limits and with errors that have lines. Its own parser gives neither.
+
+Tags and the names of attributes are in lower case, and tags have no namespace prefix.
+"""
 
 import codecs
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from itertools import count
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, count
+from operator import attrgetter
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from ...errors import Bishop8Error, FormatError, TooLargeError
@@ -15,6 +20,7 @@ MOST_ELEMENTS = 5_000_000
 MOST_TAG_BYTES = 8_000_000
 MOST_DECLARED_ATTRIBUTES = 100
 _PIECE = 1 << 20
+_MOST_UNCOUNTED = 200_000  # tags, past which the limits are checked before a tree is built
 
 
 def recoded(name: str, content: bytes, encoding: str | None) -> bytes:
@@ -22,56 +28,88 @@ def recoded(name: str, content: bytes, encoding: str | None) -> bytes:
     return content if encoding is None else Source.decode(name, content, encoding).text.encode("utf-8-sig", "replace")
 
 
-@dataclass(slots=True)
-class Element:
-    """`tag` and the names of attributes are in lower case, without any namespace prefix."""
+def children(parent: Element, *tags: str) -> list[Element]:
+    return [child for child in parent if child.tag in tags]
 
-    tag: str
-    attributes: dict[str, str]
-    line: int
-    text: str = ""
-    children: list["Element"] = field(default_factory=list)
 
-    def all(self, *tags: str) -> list["Element"]:
-        return [child for child in self.children if child.tag in tags]
+def within(parent: Element, group: str, tag: str) -> list[Element]:
+    return [child for each in parent.findall(group) for child in each.findall(tag)]
 
-    def within(self, group: str, tag: str) -> list["Element"]:
-        return [child for each in self.children if each.tag == group for child in each.children if child.tag == tag]
+
+def text_in(element: Element) -> str:
+    """Its own, without that of its children."""
+    text = element.text or ""
+    return (text + "".join([child.tail or "" for child in element]) if len(element) else text).strip()
 
 
 class Document:
-    """A parsed file, and errors that point into it. The encoding is the one that the file declares."""
+    """A parsed file, and errors that point into it. The encoding is the one that the file declares.
+
+    Building the tree runs no Python code. The lines come from a second pass, which only an error needs.
+    """
 
     def __init__(self, name: str, content: bytes, root_tag: str, *other_roots: str) -> None:
-        self.name = name
-        self.root = _parsed(name, content)
+        self.name, self._content = name, content
+        self._origins: dict[Element, Element] = {}
+        if len(content) > (most := min(_MOST_UNCOUNTED, MOST_ELEMENTS)) and content.count(b"<") > most:
+            _lines(name, content)
+        parser, tree = _parser(content), TreeBuilder()
+        parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end  # type: ignore[assignment]
+        parser.CharacterDataHandler = tree.data
+        try:
+            _feed(parser, name, content)
+        except FormatError:
+            _lines(name, content)  # a limit may have been passed before the fault
+            raise
+        self.root = tree.close()
+        self._elements = list(self.root.iter())
+        if len(self._elements) > MOST_NESTING and _is_too_deep(self.root):
+            _lines(name, content)
+        self.names = _in_lower_case(self._elements, parser.intern)  # of all tags and attributes
         if self.root.tag not in (root_tag.lower(), *other_roots):
             raise self.error(self.root, f"expected <{root_tag}> as the outer element, found <{self.root.tag[:40]}>.")
 
-    def place(self, line: int) -> str:
-        return _place(self.name, line)
+    @cached_property
+    def _line_of(self) -> dict[Element, int]:
+        return dict(zip(self._elements, _lines(self.name, self._content), strict=True))
+
+    def made(self, where: Element, tag: str, text: str = "", parts: Sequence[Element] = ()) -> Element:
+        """A new element, whose faults are reported at another."""
+        element = Element(tag)
+        element.text, self._origins[element] = text, self._origins.get(where, where)
+        element.extend(parts)
+        return element
+
+    def place(self, element: Element) -> str:
+        return _place(self.name, self._line_of[self._origins.get(element, element)])
 
     def error(self, element: Element, message: str) -> FormatError:
-        return FormatError(f"{self.place(element.line)}: {message}")
+        return FormatError(f"{self.place(element)}: {message}")
 
     def only(self, parent: Element, tag: str, owner: str, is_needed: bool = True) -> Element:
         """The one child with this tag, which holds text alone. One that is absent and not needed is empty."""
-        found = parent.all(tag.lower())
-        if len(found) > 1 or (is_needed and not found):
+        if len(found := parent.findall(tag.lower())) == 1:
+            return self.leaf(found[0]) if len(found[0]) else found[0]
+        if found or is_needed:
             raise self.error(parent, f"{owner} needs one <{tag}>, but has {len(found)}.")
-        return self.leaf(found[0]) if found else Element(tag, {}, parent.line)
+        return self.made(parent, tag)
 
     def leaf(self, element: Element) -> Element:
-        if element.children:
-            raise self.error(element, f"expected only text in <{element.tag}>, found <{element.children[0].tag[:40]}>.")
+        if len(element):
+            raise self.error(element, f"expected only text in <{element.tag}>, found <{element[0].tag[:40]}>.")
         return element
+
+    def texts(self, leaves: list[Element]) -> list[str]:
+        return [((self.leaf(each) if len(each) else each).text or "").strip() for each in leaves]
 
     def tags_beside(self, known: Collection[str]) -> Iterator[str]:
         """The outermost elements that are not `known` and hold something."""
-        for child in (waiting := list(self.root.children)):
+        if set(map(attrgetter("tag"), self._elements)).issubset(known):
+            return
+        for child in (waiting := self.root[:]):
             if child.tag in known:
-                waiting += child.children
-            elif child.text or child.children or child.attributes:
+                waiting += child[:]
+            elif len(child) or child.keys() or text_in(child):
                 yield f"<{child.tag[:40]}>"
 
 
@@ -79,40 +117,54 @@ def _place(file: str, line: int) -> str:
     return f"{file}, line {line}"
 
 
-def _parsed(file: str, content: bytes) -> Element:
+def _is_too_deep(root: Element) -> bool:
+    level = [root]
+    return all((level := list(chain.from_iterable(filter(len, level)))) for _ in range(MOST_NESTING))
+
+
+def _in_lower_case(elements: list[Element], spellings: Collection[str]) -> set[str]:
+    """Respell the elements' tags and attributes. Returns the new spellings."""
+    plain = {name: name.rpartition(":")[2].lower() for name in spellings if name}
+    if list(plain) != list(plain.values()):
+        for element in elements:
+            element.tag = plain[element.tag]
+        for element in filter(Element.keys, elements):
+            element.attrib = {name.lower(): value for name, value in element.items()}
+    return set(plain.values())
+
+
+def _parser(content: bytes) -> expat.XMLParserType:
     # A byte-order mark outranks the declaration, which an editor leaves as it was.
-    parser = expat.ParserCreate("utf-8" if content.startswith(codecs.BOM_UTF8) else None)
-    top = Element("", {}, 0)
-    open_elements = [(top, 0)]  # each with where its own text begins among the pieces
-    pieces: list[str] = []
-    tags: dict[str, str] = {}
-    elements, declarations = count(1), count(1)
+    return expat.ParserCreate("utf-8" if content.startswith(codecs.BOM_UTF8) else None)
 
-    def past(limit: str) -> TooLargeError:
-        return TooLargeError(f"{_place(file, parser.CurrentLineNumber)}: this file is past the limit of {limit}.")
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(open_elements) > MOST_NESTING:
-            raise past(f"{MOST_NESTING} nested elements")
-        if next(elements) > MOST_ELEMENTS:
-            raise past(f"{MOST_ELEMENTS:,} elements")
-        if attributes and not "".join(attributes).islower():
-            attributes = {name.lower(): value for name, value in attributes.items()}
-        if tag not in tags:
-            tags[tag] = tag.rpartition(":")[2].lower()
-        element = Element(tags[tag], attributes, parser.CurrentLineNumber, "", [])
-        open_elements[-1][0].children.append(element)
-        open_elements.append((element, len(pieces)))
+def _past(file: str, parser: expat.XMLParserType, limit: str) -> TooLargeError:
+    return TooLargeError(f"{_place(file, parser.CurrentLineNumber)}: this file is past the limit of {limit}.")
 
-    def end(_tag: str) -> None:
-        element, first = open_elements.pop()
-        if first < len(pieces):
-            element.text = "".join(pieces[first:]).strip()
-            del pieces[first:]
+
+def _lines(file: str, content: bytes) -> list[int]:
+    """That of each element. Refuses a file in which they are too many, or nest too deep."""
+    parser, lines, open_tags = _parser(content), list[int](), list[str]()
+
+    def start(tag: str, _attributes: object) -> None:
+        if len(open_tags) >= MOST_NESTING:
+            raise _past(file, parser, f"{MOST_NESTING} nested elements")
+        if len(lines) >= MOST_ELEMENTS:
+            raise _past(file, parser, f"{MOST_ELEMENTS:,} elements")
+        open_tags.append(tag)
+        lines.append(parser.CurrentLineNumber)
+
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: open_tags.pop()
+    _feed(parser, file, content)
+    return lines
+
+
+def _feed(parser: expat.XMLParserType, file: str, content: bytes) -> None:
+    declarations = count(1)
 
     def declare_attribute(*_details: object) -> None:
         if next(declarations) > MOST_DECLARED_ATTRIBUTES:
-            raise past(f"{MOST_DECLARED_ATTRIBUTES} declared attributes")
+            raise _past(file, parser, f"{MOST_DECLARED_ATTRIBUTES} declared attributes")
 
     def refuse_entity(name: str, *_details: object) -> None:
         raise FormatError(
@@ -121,14 +173,12 @@ def _parsed(file: str, content: bytes) -> Element:
         )
 
     parser.buffer_text = parser.specified_attributes = True
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler = pieces.append
     parser.AttlistDeclHandler = declare_attribute
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
         for offset in range(0, len(content), _PIECE):
             if offset - parser.CurrentByteIndex > MOST_TAG_BYTES:
-                raise past(f"{byte_size(MOST_TAG_BYTES)} for one tag or comment")
+                raise _past(file, parser, f"{byte_size(MOST_TAG_BYTES)} for one tag or comment")
             parser.Parse(content[offset : offset + _PIECE], False)
         parser.Parse(b"", True)
     except expat.ExpatError as error:
@@ -138,7 +188,8 @@ def _parsed(file: str, content: bytes) -> Element:
         raise
     except (LookupError, ValueError, Warning) as error:
         raise FormatError(f"{_place(file, 1)}: cannot use the declared encoding ({error}). Use UTF-8.") from None
-    return top.children.pop()  # or the cycle of the parser and its handlers would keep the tree
+    finally:  # or the cycle of the parser and these handlers would keep the tree
+        parser.AttlistDeclHandler = parser.EntityDeclHandler = parser.SkippedEntityHandler = None
 
 
 def _explained(error: expat.ExpatError) -> str:

@@ -8,7 +8,7 @@ For a `continuous node`, see `net_numbers`.
 import math
 import re
 from collections.abc import Iterator
-from itertools import filterfalse, islice, pairwise
+from itertools import chain, filterfalse, islice, pairwise
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -119,14 +119,16 @@ def _annotate(builder: NetworkBuilder, blocks: list[_Block]) -> None:
     notes, corners, size, points_up = builder.annotations, {}, (0, 0), True
     keys: set[str] = set()  # of the attributes that hold something
     for block in blocks:
+        if block.opening["family"] is not None and keys.issuperset(block.values):
+            continue
         texts = _texts_of(block)
-        for key, text in texts.items():
-            if key not in keys and text.strip("() "):
-                keys.add(key)
+        if not keys.issuperset(texts):
+            keys.update(key for key, text in texts.items() if text.strip("() "))
         if name := block.opening["name"]:
-            states = enumerate(builder.states.get(name, ()) if "HR_State_" in "".join(texts) else ())
-            labels = {state: label for at, state in states if (label := texts.get(f"HR_State_{at}"))}
-            notes.describe(name, title=texts.get("label"), description=texts.get("HR_Desc"), state_labels=labels)
+            if "position" in texts or texts.get("label", name) != name or "HR_" in "".join(texts):
+                states = enumerate(builder.states.get(name, ()))
+                labels = {state: label for at, state in states if (label := texts.get(f"HR_State_{at}"))}
+                notes.describe(name, title=texts.get("label"), description=texts.get("HR_Desc"), state_labels=labels)
             if "position" in texts and (corner := annotations.point(texts["position"])):
                 corners[name] = corner
         elif block.opening["family"] is None:
@@ -166,10 +168,13 @@ def _items(builder: NetworkBuilder, block: _Block, name: str) -> list[str]:
         return []
     if not (value.startswith("(") and value.endswith(")")):
         raise builder.error(block.attributes[name].start(1), f"expected {name} in brackets, found {value[:40]!r}.")
-    return list(map(_unquoted, _ITEM.findall(value[1:-1])))
+    items = _ITEM.findall(value, 1, len(value) - 1)
+    return list(map(_unquoted, items)) if '"' in value else items
 
 
 def _carried(node: _Block) -> dict[str, str]:
+    if not annotations.has_ours(node.values):
+        return {}
     return {key: _unquoted(value) for key, value in node.values.items() if key.startswith(annotations.PREFIX)}
 
 
@@ -198,6 +203,8 @@ def _declare(builder: NetworkBuilder, block: _Block, waiting: dict[str, _Block])
 
 def _values(builder: NetworkBuilder, block: _Block) -> Values:
     """A labelled or Boolean node may keep values from an earlier subtype, which mean nothing."""
+    if "state_values" not in block.values:
+        return []
     subtype, words = block.value("subtype").lower(), _items(builder, block, "state_values")
     try:
         return values_of(words, are_edges=subtype == "interval") if subtype in ("number", "interval") else []
@@ -265,9 +272,11 @@ def _add_potential(
     if (made := _from_expressions(builder, block, child, parents)) is not None:
         at, rows = block.attributes["model_data"].start(1), made
     elif "data" in block.attributes:
-        at, data = block.attributes["data"].start(1), block.value("data")
-        _check_brackets(source, at, child, data, shape[-1])
-        words = data.replace("(", " ").replace(")", " ").split()
+        at = block.attributes["data"].start(1)
+        words = _words(source, at, child, block.values["data"], shape[-1])
+        if not node:
+            builder.add_printed(at, child, parents, shape, words, are_weights=True)
+            return
         rows = np.array(builder.numbers(at, child, words, math.prod(shape))).reshape(-1, shape[-1])
     elif unknown := [key for key in block.attributes if key.lower() == "data" or _is_table(block, key)]:
         raise builder.error(at, f"the potential of {child!r} has {unknown[0]!r} but no 'data'.")
@@ -300,16 +309,18 @@ def _is_table(block: _Block, key: str) -> bool:
     return block.value(key).startswith("(") and key not in ("experience", "fading", "model_nodes", "model_data")
 
 
-def _check_brackets(source: Source, at: int, child: str, data: str, width: int) -> None:
+def _words(source: Source, at: int, child: str, data: str, width: int) -> list[str]:
     """Since any weights are valid, only the brackets can show that a number has slipped into the wrong row."""
     if not brackets_match(source, at, data):
         raise source.error(at, f"the brackets in the data of {child!r} do not match.")
-    for group in _INNERMOST.finditer(data):
+    runs = list(filter(None, map(str.split, data.replace("(", ")").split(")"))))
+    for group in _INNERMOST.finditer(data) if set(map(len, runs)) != {width} else ():
         if (count := len(group[1].split())) % width:
             raise source.error(
                 source.text.index(data, at) + group.start(),
                 f"expected rows of {width} numbers for {child!r}, found {count:,} in {group[0][:40]!r}.",
             )
+    return list(chain.from_iterable(runs))
 
 
 def lines(outgoing: Outgoing) -> Iterator[str]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from functools import reduce
 from itertools import filterfalse, pairwise
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ...model.numerals import plain_number
 from ...runtime.arrays import Floats
 from .annotations import point
 from .assembly import NetworkBuilder
-from .markup import Document, Element
+from .markup import Document, children, text_in, within
 from .utility_algebra import Algebra, Sum
 from .utility_nodes import total_of
 
@@ -36,49 +37,47 @@ _READ = {
 def parse(name: str, content: bytes) -> FactorGraph:
     document = Document(name, content, "ProbModelXML")
     builder = NetworkBuilder(document.place)
-    if len(networks := document.root.all("probnet")) != 1:
+    if len(networks := document.root.findall("probnet")) != 1:
         raise document.error(document.root, f"expected one <ProbNet>, found {len(networks)}.")
     (network,) = networks
-    if (kind := network.attributes.get("type", "")) not in _NETWORKS:
+    if (kind := network.get("type", "")) not in _NETWORKS:
         raise document.error(network, f"a network of the type {kind[:40]!r} is not supported, only {_NETWORKS}.")
     builder.annotations.describe_network(description=_comment(network))
     builder.annotations.pass_over(document.tags_beside(_READ))
     roles: dict[str, dict[str, Element]] = {"chance": {}, "decision": {}, "utility": {}}
-    for variable in network.within("variables", "variable"):
+    for variable in within(network, "variables", "variable"):
         _declare(document, builder, variable, roles)
     scales = _scales(document, roles["utility"])
     parents = _linked_parents(document, network)
-    potentials = network.within("potentials", "potential")
-    policies = [
-        each for owner in (document.root, network) for group in owner.all("policies") for each in group.children
-    ]
+    potentials = within(network, "potentials", "potential")
+    policies = [each for owner in (document.root, network) for group in owner.findall("policies") for each in group]
     policies += [each for each in potentials if _is_policy(each)]
     _add_decisions(document, builder, roles, parents, policies)
     utilities: dict[str, Element] = {}
     for potential in filterfalse(_is_policy, potentials):
         child, *given = _family(potential)
         if child not in roles["utility"]:
-            builder.add_table(potential.line, child, given, *_table(document, builder, potential, is_utility=False))
+            builder.add_table(potential, child, given, *_table(document, builder, potential, is_utility=False))
         elif utilities.setdefault(child, potential) is not potential:
             raise document.error(potential, f"the utility {child!r} has two tables.")
     for utility, variable in roles["utility"].items():
         if utility not in utilities:
             raise document.error(variable, f"there is no table for {utility!r}.")
     _add_utilities(document, builder, utilities, scales)
-    for number, case in enumerate(document.root.within("evidence", "evidencecase"), 1):
-        for finding in case.children:
+    for number, case in enumerate(within(document.root, "evidence", "evidencecase"), 1):
+        for finding in case:
             found = _finding(document, builder, finding)
-            builder.annotations.add_finding(finding.attributes.get("variable", ""), found, str(number))
-    return builder.finish(network.line)
+            builder.annotations.add_finding(finding.get("variable", ""), found, str(number))
+    return builder.finish(network)
 
 
 def _name(element: Element) -> str:
-    return element.attributes.get("name", "")
+    return element.get("name", "")
 
 
 def _comment(element: Element) -> str:
     """OpenMarkov's editor saves each as a page of HTML."""
-    text = "\n".join(comment.text for comment in element.all("comment"))
+    text = "\n".join(text_in(comment) for comment in element.findall("comment"))
     if not text.startswith("<html>"):
         return text
     paragraphs = (" ".join(html.unescape(_TAG.sub("", each)).split()) for each in _PARAGRAPH.split(text))
@@ -88,18 +87,18 @@ def _comment(element: Element) -> str:
 def _declare(
     document: Document, builder: NetworkBuilder, variable: Element, roles: dict[str, dict[str, Element]]
 ) -> None:
-    name, role = _name(variable), variable.attributes.get("role", "chance").lower()
-    if role not in roles or (role != "utility" and variable.attributes.get("type", "").lower() == "numeric"):
-        raise builder.unsupported(variable.line, name, "continuous" if role in roles else role)
-    states = list(map(_name, variable.within("states", "state")))
+    name, role = _name(variable), variable.get("role", "chance").lower()
+    if role not in roles or (role != "utility" and variable.get("type", "").lower() == "numeric"):
+        raise builder.unsupported(variable, name, "continuous" if role in roles else role)
+    states = list(map(_name, within(variable, "states", "state")))
     if not (name and all(states)):
         raise document.error(variable, "this <Variable> and each of its states need a name.")
     if any(name in declared for declared in roles.values()):
         raise document.error(variable, f"the variable {name!r} is declared twice.")
     roles[role][name] = variable
     if role != "utility":
-        builder.add_variable(variable.line, name, states)
-    position = " ".join(place.attributes.get(axis, "") for place in variable.all("coordinates") for axis in "xy")
+        builder.add_variable(variable, name, states)
+    position = " ".join(place.get(axis, "") for place in variable.findall("coordinates") for axis in "xy")
     intervals = _intervals(document, variable)
     values = dict(zip(states, intervals, strict=True)) if len(intervals) == len(states) else {}
     builder.annotations.describe(name, description=_comment(variable), position=point(position), state_values=values)
@@ -108,11 +107,11 @@ def _declare(
 def _intervals(document: Document, variable: Element) -> list[Interval]:
     """A threshold belongs to the interval on its left or on its right."""
     edges = []
-    for threshold in variable.within("thresholds", "threshold"):
-        text = threshold.attributes.get("value", "")
+    for threshold in within(variable, "thresholds", "threshold"):
+        text = threshold.get("value", "")
         if plain_number(text) is None and text not in ("Infinity", "-Infinity"):
             raise document.error(threshold, f"a threshold of {_name(variable)!r} is {text[:40]!r}, not a number.")
-        edges.append((float(text), threshold.attributes.get("belongsto") == "left"))
+        edges.append((float(text), threshold.get("belongsto") == "left"))
     return [
         Interval(low, high, not is_below and low > -math.inf, is_within and high < math.inf)
         for (low, is_below), (high, is_within) in pairwise(edges)
@@ -122,19 +121,19 @@ def _intervals(document: Document, variable: Element) -> list[Interval]:
 def _scales(document: Document, utilities: Mapping[str, Element]) -> dict[str, float]:
     """What each utility is multiplied by: the scale of its criterion in a unicriterion analysis."""
     criteria = {
-        name: "".join(map(_name, each.all("criterion", "decisioncriteria"))) for name, each in utilities.items()
+        name: "".join(map(_name, children(each, "criterion", "decisioncriteria"))) for name, each in utilities.items()
     }
     given: dict[str, float] = {}
-    for options in document.root.within("inferenceoptions", "multicriteriaoptions") if utilities else ():
-        if any(each.text.upper() != "UNICRITERION" for each in options.all("selectedanalysistype")):
+    for options in within(document.root, "inferenceoptions", "multicriteriaoptions") if utilities else ():
+        if any(text_in(each).upper() != "UNICRITERION" for each in options.findall("selectedanalysistype")):
             raise document.error(
                 options, "a cost-effectiveness analysis has no single utility. In OpenMarkov, choose the unicriterion "
                 "analysis and a scale for each criterion, and save again.",
             )  # fmt: skip
-        for scale in (each for group in options.within("unicriterion", "scales") for each in group.all("scale")):
-            if (value := plain_number(scale.attributes.get("value", ""))) is None:
+        for scale in (each for group in within(options, "unicriterion", "scales") for each in group.findall("scale")):
+            if (value := plain_number(scale.get("value", ""))) is None:
                 raise document.error(scale, "the Value of this <Scale> must be a number.")
-            given[scale.attributes.get("criterion", "")] = float(value)
+            given[scale.get("criterion", "")] = float(value)
     if len(used := set(criteria.values()) - {""}) > 1 and not used <= given.keys():
         raise document.error(
             next(iter(utilities.values())), f"the utilities measure different things ({', '.join(sorted(used))[:200]}),"
@@ -145,18 +144,18 @@ def _scales(document: Document, utilities: Mapping[str, Element]) -> dict[str, f
 
 def _linked_parents(document: Document, network: Element) -> dict[str, list[str]]:
     parents: dict[str, list[str]] = {}
-    for link in network.within("links", "link"):
-        ends = list(map(_name, link.all("variable")))
-        if len(ends) != 2 or link.attributes.get("directed", "true") not in ("true", "1"):
+    for link in within(network, "links", "link"):
+        ends = list(map(_name, link.findall("variable")))
+        if len(ends) != 2 or link.get("directed", "true") not in ("true", "1"):
             raise document.error(link, "a <Link> must be directed, with two <Variable>s.")
-        if link.all("potential", "revelationcondition"):
+        if children(link, "potential", "revelationcondition"):
             raise document.error(link, f"the link from {ends[0]!r} to {ends[1]!r} has a restriction: not supported.")
         parents.setdefault(ends[1], []).append(ends[0])
     return parents
 
 
 def _is_policy(potential: Element) -> bool:
-    return potential.attributes.get("role", "").lower() == "policy"
+    return potential.get("role", "").lower() == "policy"
 
 
 def _add_decisions(
@@ -169,7 +168,7 @@ def _add_decisions(
         decision, *given = _family(policy)
         if decision not in roles["decision"]:
             raise document.error(policy, f"a policy needs a decision as its first variable, not {decision[:80]!r}.")
-        builder.add_table(policy.line, decision, given, *_table(document, builder, policy, is_utility=False))
+        builder.add_table(policy, decision, given, *_table(document, builder, policy, is_utility=False))
         imposed[decision] = [*parents.get(decision, []), *given]
     causes = {**parents, **imposed}
     for decision, variable in roles["decision"].items():
@@ -178,10 +177,10 @@ def _add_decisions(
             remembered = [name for each in imposed if each in before for name in (*imposed[each], each)]
             knows = list(parents.get(decision, []))
             knows += [name for name in dict.fromkeys(remembered) if name not in knows]
-            builder.add_decision(variable.line, decision, knows)
+            builder.add_decision(variable, decision, knows)
     linked = {name for decision in roles["decision"] for name in parents.get(decision, [])}
     for name, variable in roles["chance"].items() if len(imposed) < len(roles["decision"]) else ():
-        if variable.all("alwaysobserved") and name not in linked:
+        if variable.findall("alwaysobserved") and name not in linked:
             raise document.error(
                 variable, f"{name!r} is marked as always observed, but no link shows which decision knows it. "
                 "In OpenMarkov, add that link or remove the mark.",
@@ -196,15 +195,15 @@ def _ancestors(parents: Mapping[str, list[str]], name: str) -> set[str]:
 
 
 def _family(potential: Element) -> list[str]:
-    return list(map(_name, potential.all("utilityvariable") + potential.within("variables", "variable"))) or [""]
+    return list(map(_name, potential.findall("utilityvariable") + within(potential, "variables", "variable"))) or [""]
 
 
 def _table(
     document: Document, builder: NetworkBuilder, potential: Element, is_utility: bool
 ) -> tuple[Floats, list[str] | None]:
     """With an axis for each parent and then any for the child, and its numbers as they are written."""
-    at, kind, (child, *parents) = potential.line, potential.attributes.get("type", ""), _family(potential)
-    is_exact = is_utility and (kind in _UTILITY_TABLES or potential.attributes.get("distribution") == "Exact")
+    at, kind, (child, *parents) = potential, potential.get("type", ""), _family(potential)
+    is_exact = is_utility and (kind in _UTILITY_TABLES or potential.get("distribution") == "Exact")
     if kind not in (*_TABLES, "Uniform") and not is_exact:
         raise document.error(
             potential, f"{child!r} has a potential of the type {kind[:40]!r}, which is not supported. "
@@ -216,7 +215,7 @@ def _table(
     if kind == "Uniform":
         table = np.full(shape, 0.0 if is_utility else 1.0)
     else:
-        words = document.only(potential, "Values", f"the potential of {child!r}").text.split()
+        words = text_in(document.only(potential, "Values", f"the potential of {child!r}")).split()
         table = np.reshape(builder.numbers(at, child, words, math.prod(shape)), shape)
     return table.transpose([*reversed(range(len(parents))), *range(len(parents), table.ndim)]), words
 
@@ -224,7 +223,7 @@ def _table(
 def _add_utilities(
     document: Document, builder: NetworkBuilder, potentials: Mapping[str, Element], scales: Mapping[str, float]
 ) -> None:
-    kinds = {name: potential.attributes.get("type") for name, potential in potentials.items()}
+    kinds = {name: potential.get("type") for name, potential in potentials.items()}
     combines = {name: _family(potentials[name])[1:] for name, kind in kinds.items() if kind in _COMBINATIONS}
     if combines and set(scales.values()) != {1}:
         raise document.error(
@@ -244,13 +243,13 @@ def _add_utilities(
     total = total_of(document, builder, potentials, combines, read)
     for name, potential in potentials.items():
         if name in total:
-            builder.add_utility(potential.line, builder.own_name(name, {}), *total[name])
+            builder.add_utility(potential, builder.own_name(name, {}), *total[name])
         else:
             builder.annotations.pass_over([f"the node {name} (its utility is kept in other nodes)"])
 
 
 def _finding(document: Document, builder: NetworkBuilder, finding: Element) -> object:
-    given = finding.attributes
+    given = finding.attrib
     if "state" in given:
         return given["state"]
     if (number := plain_number(given.get("numericvalue", ""))) is not None:

@@ -1,13 +1,35 @@
-"""Tables as text, in the fewest digits that read back as the same floats."""
+"""Tables as text and back, by way of JSON. Numbers are printed in the fewest digits that give the same floats."""
 
+import struct
+from contextlib import suppress
+
+import numpy as np
 import orjson
 
 from ...runtime.arrays import Floats
 from .. import files
+from .rounding import first_vanished
 
 _LONGEST_NUMBER = 25
 _NUMBERS_AT_A_TIME = 1 << 16
 _ROUND_BRACKETS = bytes.maketrans(b"[]", b"()")
+_IN_NUMBERS = b"0123456789.eE+-,"
+
+
+def floats_of(words: list[str]) -> Floats | None:
+    """None if a word is no number, or is too small for a float."""
+    text, numbers = ",".join(words), []
+    # orjson gives the same floats as `float`, several times as fast, but JSON lacks such spellings as .5 and +1.
+    if text.isascii() and not text.encode().translate(None, _IN_NUMBERS):
+        with suppress(orjson.JSONDecodeError):
+            numbers = orjson.loads(f"[{text}]")
+    if len(numbers) != len(words):
+        try:
+            numbers = list(map(float, words))
+        except ValueError:
+            return None
+    struct.pack_into(f"{len(numbers)}d", values := np.empty(len(numbers)), 0, *numbers)
+    return None if np.count_nonzero(values) < len(values) and first_vanished(numbers, words) else values
 
 
 def _as_json(table: Floats) -> bytes:

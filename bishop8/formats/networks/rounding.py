@@ -10,7 +10,7 @@ import numpy as np
 
 from ...model.checks import ROUNDING
 from ...model.flat.model import NORMALISED
-from ...runtime.arrays import Floats
+from ...runtime.arrays import Floats, Integers
 
 _NEVER_ROUNDING = 0.03
 # One minus the rest of a row, in single precision, may fall this far below zero.
@@ -64,15 +64,16 @@ def first_vanished(numbers: Iterable[float], printed: Iterable[str]) -> str | No
     return next(filter(_NONZERO.match, zeros), None)
 
 
-def if_faultless(rows: Floats) -> Floats | None:
-    """The rows normalised, if one look shows that none needs a closer one, as in nearly every table."""
-    bits = rows.view(np.uint64)  # as which NaN and negative numbers lie above 1
+def if_faultless(values: Floats, widths: Integers) -> Floats | None:
+    """Rows that lie end to end, normalised, if one look shows that none needs a closer one, as in nearly every file."""
+    bits = values.view(np.uint64)  # as which NaN and negative numbers lie above 1
     if bits.item(bits.argmax()) > _BITS_OF_ONE:  # `max` takes microseconds to start
         return None
-    misses = np.abs((totals := np.add.reduce(rows, 1, keepdims=True)) - 1.0)
+    misses = np.abs((totals := np.add.reduceat(values, np.add.accumulate(widths) - widths)) - 1.0)
     if (miss := misses.item(misses.argmax())) <= _KEPT:
-        return rows
-    return rows / np.where(misses > _KEPT, totals, 1.0) if miss <= ROUNDING else None
+        return values
+    totals[misses <= _KEPT] = 1.0
+    return values / totals.repeat(widths) if miss <= ROUNDING else None
 
 
 def normalised(rows: Floats) -> Floats:

@@ -6,7 +6,7 @@ In a table the last variable of the scope changes fastest, and in a `BAYES` file
 import math
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, chain, islice
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from ...runtime.wording import listing
 from ..files import MOST_AXES, MOST_ENTRIES, Source
 from . import rounding
 from .outgoing import Outgoing
-from .printing import printed_rows
+from .printing import floats_of, printed_rows
 
 # A "c" that begins a line. The letter comes first, so that a search can skip to it.
 _COMMENT = re.compile(r"c(?<![^\n]c)(?:[ \t][^\n]*+)?$|#[^\n]*+", re.MULTILINE)
@@ -37,8 +37,8 @@ class _Words:
     """The words of a file, taken in order."""
 
     def __init__(self, source: Source) -> None:
-        self._source = Source(source.name, _COMMENT.sub("", source.text))
-        self.text = self._source.text
+        self.text = _COMMENT.sub("", source.text) if "c" in source.text or "#" in source.text else source.text
+        self._source = Source(source.name, self.text)
         self.words = self.text.split()
         self.taken = 0
 
@@ -58,23 +58,31 @@ class _Words:
             raise self.error(f"the file ends before {what}. Is it cut off?", len(self.words))
         return self.words[self.taken - count : self.taken]
 
-    def integer(self, what: str) -> int:
-        (word,) = self.take(what)
+    def integer(self, what: str, *details: int) -> int:
+        """`what` has a {} for each detail."""
+        word = self.words[self.taken] if self.taken < len(self.words) else self.take(what.format(*details))[0]
+        self.taken += 1
         if not (word.isascii() and word.isdigit() and len(word) < 19):
-            raise self.error(f"expected {what}, a whole number, but found {word[:40]!r}.")
+            raise self.error(f"expected {what.format(*details)}, a whole number, but found {word[:40]!r}.")
         return int(word)
 
-    def potentials(self, what: str, count: int) -> Floats:
-        first, printed = self.taken, self.take(what, count)
-        try:
-            values = np.array(printed, np.float64)
-        except ValueError as error:
-            raise self.error(f"in {what}, {str(error)[:100]}.", first) from None
-        if bad := first_bad_entry(values):
-            raise self.error(f"{what} has {bad[1]}.", first + bad[0])
-        if np.count_nonzero(values) < count and (word := rounding.first_vanished(values.tolist(), printed)):
-            raise self.error(f"{word[:40]} in {what} is too small for a float.", first + printed.index(word))
-        return values
+    def potentials(self, tables: list[list[str]], first: int) -> Floats:
+        """All at once, and table by table only to find a fault. Each follows its size, from the word `first` on."""
+        values = floats_of(list(chain.from_iterable(tables)))
+        if values is not None and not first_bad_entry(values):
+            return values
+        for factor, printed in enumerate(tables):
+            first, what = first + 1, f"table {factor}"
+            try:
+                numbers = list(map(float, printed))
+            except ValueError as error:
+                raise self.error(f"in {what}, {str(error)[:100]}.", first) from None
+            if bad := first_bad_entry(np.array(numbers)):
+                raise self.error(f"{what} has {bad[1]}.", first + bad[0])
+            if word := rounding.first_vanished(numbers, printed):
+                raise self.error(f"{word[:40]} in {what} is too small for a float.", first + printed.index(word))
+            first += len(printed)
+        raise AssertionError("no table has a fault")
 
     def expect_end(self) -> None:
         if self.taken < len(self.words):
@@ -93,34 +101,30 @@ def parse(source: Source) -> FactorGraph:
     scopes = [_scope(words, factor, len(cardinalities)) for factor in range(words.integer("the number of functions"))]
     if not is_bayes and _AGRUM_MARKOV.search(source.text):
         scopes = _agrum_scopes(source, scopes)
-    tables, printed = [], []
-    for factor, scope in enumerate(scopes):
-        size, expected = (words.integer(f"the size of table {factor}"), math.prod(cardinalities[v] for v in scope))
-        if size != expected:
+    shapes, printed, first = [[cardinalities[variable] for variable in scope] for scope in scopes], [], words.taken
+    for factor, expected in enumerate(map(math.prod, shapes)):
+        if (size := words.integer("the size of table {}", factor)) != expected:
             raise words.error(f"table {factor} declares {size:,} entries, but its scope has {expected:,}.")
-        tables.append(words.potentials(f"table {factor}", size))
-        printed.append(words.words[words.taken - size : words.taken])
+        printed.append(words.take(f"table {factor}", size))
+    values = words.potentials(printed, first)
     words.expect_end()
 
-    shapes = [[cardinalities[variable] for variable in scope] for scope in scopes]
     if is_bayes and _is_agrum_network(source, len(scopes)):
-        tables = [
-            np.moveaxis(_reversed(table, [shape[-1], *shape[:-1]]), 0, -1)
-            for table, shape in zip(tables, shapes, strict=True)
-        ]
+        values = _reversed(values, shapes, axes_kept=1)
     child = [NO_CHILD] * len(scopes)
     if is_bayes and _is_dag(len(cardinalities), scopes):
-        rows = _as_conditionals(tables, shapes, printed)
-        if not rows and (rows := _as_conditionals(list(map(_reversed, tables, shapes)), shapes, printed)):
+        rows = _as_conditionals(values, shapes, printed)
+        if rows is None and (rows := _as_conditionals(_reversed(values, shapes), shapes, printed)) is not None:
             _require_pgmpy_layout(words, cardinalities, scopes)
-        if rows:
-            tables, child = rows, [scope[-1] for scope in scopes]
-    variables = Variables(range(len(cardinalities)), [range(count) for count in cardinalities])
-    return FactorGraph.from_flat(build(variables, Factors.listed(scopes, tables, child=child)))
+        if rows is not None:
+            values, child = rows, [scope[-1] for scope in scopes]
+    variables = Variables(range(len(cardinalities)), list(map(range, cardinalities)))
+    factors = Factors.listed(scopes, [values], child=child)._replace(size=np.array(list(map(len, printed)), np.int64))
+    return FactorGraph.from_flat(build(variables, factors))
 
 
 def _cardinality(words: _Words, variable: int) -> int:
-    count = words.integer(f"the number of states of variable {variable}")
+    count = words.integer("the number of states of variable {}", variable)
     if count == 0:
         raise words.error(f"variable {variable} has no states.")
     if count > MAX_STATES:
@@ -129,10 +133,10 @@ def _cardinality(words: _Words, variable: int) -> int:
 
 
 def _scope(words: _Words, factor: int, variable_count: int) -> list[int]:
-    arity = words.integer(f"the size of scope {factor}")
+    arity = words.integer("the size of scope {}", factor)
     if arity > MOST_AXES:
         raise words.too_large(f"scope {factor} has {arity:,} variables; the limit is {MOST_AXES}.")
-    scope = [words.integer(f"a variable of scope {factor}") for _ in range(arity)]
+    scope = [words.integer("a variable of scope {}", factor) for _ in range(arity)]
     if scope and max(scope) >= variable_count:
         raise words.error(f"scope {factor} names variable {max(scope)}, but there are only {variable_count}, from 0.")
     if len(set(scope)) < arity:
@@ -161,20 +165,31 @@ def _is_dag(variable_count: int, scopes: list[list[int]]) -> bool:
     return True
 
 
-def _reversed(table: Floats, shape: list[int]) -> Floats:
-    """A table of this shape, from entries that have its first axis changing fastest."""
-    return table.reshape(shape, order="F")
+def _tables(values: Floats, shapes: list[list[int]]) -> list[Floats]:
+    return np.split(values, list(accumulate(map(math.prod, shapes[:-1]))))
 
 
-def _as_conditionals(tables: list[Floats], shapes: list[list[int]], printed: list[list[str]]) -> list[Floats]:
+def _reversed(values: Floats, shapes: list[list[int]], axes_kept: int = 0) -> Floats:
+    """From entries that have each table's first axis changing fastest, after any last ones that are kept."""
+    turned = []
+    for table, shape in zip(_tables(values, shapes), shapes, strict=True):
+        count = max(len(shape) - axes_kept, 0)
+        axes = [*reversed(range(count)), *range(count, len(shape))]
+        turned.append(table.reshape([shape[axis] for axis in axes]).transpose(axes))
+    return np.concatenate(turned, axis=None)
+
+
+def _as_conditionals(values: Floats, shapes: list[list[int]], printed: list[list[str]]) -> Floats | None:
     """Normalised rows, or none. Many `BAYES` files have evidence folded into their tables, which must stay there."""
+    widths = np.array([shape[-1] for shape in shapes]).repeat([math.prod(shape[:-1]) for shape in shapes])
+    if (found := rounding.if_faultless(values, widths)) is not None:
+        return found
     conditionals = []
-    for table, shape, words in zip(tables, shapes, printed, strict=True):
-        found = rounding.if_faultless(rows := table.reshape(-1, shape[-1]))
-        if found is None and rounding.first_wrong_row(rows, words) is not None:
-            return []
-        conditionals.append(rounding.normalised(rows) if found is None else found)
-    return conditionals
+    for table, shape, words in zip(_tables(values, shapes), shapes, printed, strict=True):
+        if rounding.first_wrong_row(rows := table.reshape(-1, shape[-1]), words) is not None:
+            return None
+        conditionals.append(rounding.normalised(rows))
+    return np.concatenate(conditionals, axis=None)
 
 
 def _is_agrum_network(source: Source, count: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...model.table_algebra import aligned
 from ...runtime.arrays import Floats
-from .assembly import NetworkBuilder
+from .assembly import NetworkBuilder, Place
 
 Term = tuple[list[str], Floats]  # parents, and a table
 Sum = dict[str, Term]  # by the name of a node
@@ -16,7 +16,7 @@ Sum = dict[str, Term]  # by the name of a node
 class Algebra:
     """Arithmetic on sums of terms. A term that it has to make takes the name of the node."""
 
-    def __init__(self, builder: NetworkBuilder, at: int, name: str) -> None:
+    def __init__(self, builder: NetworkBuilder, at: Place, name: str) -> None:
         self.builder, self.at, self.name = builder, at, name
 
     def joined(self, operation: Callable[..., Floats], *terms: Term) -> Term:

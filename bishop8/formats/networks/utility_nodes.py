@@ -5,26 +5,29 @@ The result is a set of terms that add up. A weighted sum only scales its terms; 
 
 import math
 from collections.abc import Callable, Mapping
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from ...errors import ModelError
 from ...model.acyclic import topological_order
 from .assembly import NetworkBuilder
-from .markup import Document, Element
+from .markup import Document, children, text_in
 from .utility_algebra import Algebra, Sum
 
 TAGS = ("utility", "mau", "maux")
 
 
 def add_xdsl_utilities(document: Document, builder: NetworkBuilder) -> None:
-    nodes = [node for group in document.root.all("nodes") for node in group.all(*TAGS)]
+    if document.names.isdisjoint(TAGS):
+        return
+    nodes = [node for group in document.root.findall("nodes") for node in children(group, *TAGS)]
     by_id: dict[str, Element] = {}
     for node in nodes:
-        if not (name := node.attributes.get("id", "")) or name in by_id or name in builder.states:
+        if not (name := node.get("id", "")) or name in by_id or name in builder.states:
             raise document.error(node, f"this <{node.tag}> needs an id of its own, not {name!r}.")
         by_id[name] = node
-    parents = {name: document.only(node, "parents", repr(name), False).text.split() for name, node in by_id.items()}
+    parents = {name: text_in(document.only(node, "parents", repr(name), False)).split() for name, node in by_id.items()}
     combines = {name: parents[name] for name, node in by_id.items() if node.tag != "utility"}
     total = total_of(
         document, builder, by_id, combines,
@@ -32,8 +35,8 @@ def add_xdsl_utilities(document: Document, builder: NetworkBuilder) -> None:
     )  # fmt: skip
     for name, node in by_id.items():
         if name in total:
-            carried = {each.attributes.get("id", ""): each.text for each in node.all("property")}
-            builder.add_utility(node.line, builder.own_name(name, carried), *total[name])
+            carried = {each.get("id", ""): text_in(each) for each in node.findall("property")}
+            builder.add_utility(node, builder.own_name(name, carried), *total[name])
 
 
 def total_of(
@@ -55,24 +58,24 @@ def total_of(
     sums: dict[str, Sum] = {}
     with np.errstate(all="ignore"):  # the network refuses a table that is not finite
         for name in order:
-            sums[name] = read(Algebra(builder, nodes[name].line, name), sums)
-        return Algebra(builder, document.root.line, "").added(*(sums[name] for name in order if not users[name]))
+            sums[name] = read(Algebra(builder, nodes[name], name), sums)
+        return Algebra(builder, document.root, "").added(*(sums[name] for name in order if not users[name]))
 
 
 def _read_node(document: Document, algebra: Algebra, node: Element, parents: list[str], sums: Mapping[str, Sum]) -> Sum:
     builder, name = algebra.builder, algebra.name
     if node.tag == "utility":
         table = document.only(node, "utilities", repr(name))
-        shape = builder.utility_shape(table.line, name, parents)
+        shape = builder.utility_shape(table, name, parents)
         return {
-            name: (parents, np.reshape(builder.numbers(table.line, name, table.text.split(), math.prod(shape)), shape))
+            name: (parents, np.reshape(builder.numbers(table, name, text_in(table).split(), math.prod(shape)), shape))
         }
     if node.tag == "maux":
         from .utility_expressions import evaluated
 
-        return evaluated(algebra, document.only(node, "expression", repr(name)).text, {p: sums[p] for p in parents})
+        return evaluated(algebra, text_in(document.only(node, "expression", repr(name))), {p: sums[p] for p in parents})
     given = document.only(node, "weights", repr(name), is_needed=bool(parents))
-    weights = builder.numbers(given.line, name, given.text.split(), len(parents))
+    weights = builder.numbers(given, name, text_in(given).split(), len(parents))
     return algebra.added(
         *(algebra.scaled(sums[parent], weight) for parent, weight in zip(parents, weights, strict=True))
     )

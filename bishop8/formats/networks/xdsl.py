@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from ...runtime.wording import listing
 from . import annotations, identifiers, utility_nodes, xdsl_annotations, xdsl_dynamic, xdsl_equations
 from .assembly import NetworkBuilder
 from .levels import Values, beyond_names, names_of, values_of
-from .markup import Document, Element
+from .markup import Document, children, text_in, within
 from .outgoing import Family, Outgoing
 from .printing import printed
 
@@ -43,21 +44,22 @@ def parse(name: str, content: bytes) -> FactorGraph | Temporal:
 
 def _static_network(document: Document) -> FactorGraph:
     root, builder = document.root, NetworkBuilder(document.place)
-    for stray in root.all(*_KINDS, *utility_nodes.TAGS):
+    for stray in children(root, *_KINDS, *utility_nodes.TAGS):
         raise document.error(stray, f"this <{stray.tag}> belongs inside <nodes>.")
-    nodes = [node for group in root.all("nodes") for node in group.children if node.tag not in utility_nodes.TAGS]
+    nodes = [node for group in root.findall("nodes") for node in group if node.tag not in utility_nodes.TAGS]
+    has_values = not document.names.isdisjoint(xdsl_annotations.VALUE_TAGS)
     for node in nodes:
-        _declare(document, builder, node)
-    agrum, equations = _agrum_version(root), {node.attributes["id"]: node for node in nodes if node.tag == "equation"}
+        _declare(document, builder, node, has_values)
+    agrum, equations = _agrum_version(root), {node.attrib["id"]: node for node in nodes if node.tag == "equation"}
     for node in nodes:
-        child = node.attributes["id"]
-        parents = document.only(node, "parents", repr(child), is_needed=False).text.split()
+        child = node.attrib["id"]
+        parents = (document.only(node, "parents", repr(child), False).text or "").split()
         if agrum and agrum > _LAST_KNOWN_AGRUM and len(parents) > 1:
             raise document.error(
                 node, f"this file is from aGrUM {agrum[0]}.{agrum[1]}. Earlier versions order the parents against the "
                 "format, and nothing tells which order this one uses. Save the network as BIF.",
             )  # fmt: skip
-        if node.tag == "equation" or (node.tag == "cpt" and not builder.reals.keys().isdisjoint(parents)):
+        if node.tag == "equation" or (equations and node.tag == "cpt" and not builder.reals.keys().isdisjoint(parents)):
             from . import xdsl_reading_equations
 
             reader = xdsl_reading_equations.read if node.tag == "equation" else xdsl_reading_equations.read_table
@@ -65,30 +67,31 @@ def _static_network(document: Document) -> FactorGraph:
         elif node.tag == "cpt":
             _read_cpt(document, builder, node, child, parents, is_reversed=agrum is not None)
         elif node.tag == "decision":
-            builder.add_decision(node.line, child, parents)
+            builder.add_decision(node, child, parents)
         elif node.tag == "deterministic":
             _read_deterministic(document, builder, node, child, parents)
         else:
             _read_noisy_max(document, builder, node, child, parents)
     utility_nodes.add_xdsl_utilities(document, builder)
     xdsl_annotations.gather(document, builder.annotations)
-    return builder.finish(root.line)
+    return builder.finish(root)
 
 
-def _declare(document: Document, builder: NetworkBuilder, node: Element) -> None:
+def _declare(document: Document, builder: NetworkBuilder, node: Element, has_values: bool) -> None:
     if node.tag not in _KINDS:
-        raise builder.unsupported(node.line, node.attributes.get("id", ""), node.tag)
-    if not (name := node.attributes.get("id", "")):
+        raise builder.unsupported(node, node.get("id", ""), node.tag)
+    if not (name := node.get("id", "")):
         raise document.error(node, f"this <{node.tag}> and each of its states need an id.")
-    carried = {each.attributes.get("id", ""): each.text for each in node.all("property")}
+    carried = {each.get("id", ""): text_in(each) for each in node.findall("property")}
     if node.tag == "equation" and xdsl_equations.HAS_STATES in carried:
-        labels = [each.attributes.get("label", "") for each in node.within("discretization", "interval")]
-        builder.add_variable(node.line, name, labels, carried)
+        labels = [each.get("label", "") for each in within(node, "discretization", "interval")]
+        builder.add_variable(node, name, labels, carried)
         return
     if node.tag == "equation":
-        builder.add_number(node.line, name, carried)
+        builder.add_number(node, name, carried)
         return
-    states, values = [state.attributes.get("id", "") for state in node.all("state")], _values(document, node, name)
+    states = [state.get("id", "") for state in node.findall("state")]
+    values = _values(document, node, name) if has_values else []
     if values and len(values) != len(states):
         raise document.error(node, f"{name!r} has {len(states)} states, but values for {len(values)}.")
     if not (values or all(states)):  # names such as 0, 1, 2 would let a number find a state by its position
@@ -99,16 +102,16 @@ def _declare(document: Document, builder: NetworkBuilder, node: Element) -> None
     if values:
         states = [state or each for state, each in zip(states, names_of(values), strict=True)]
         builder.annotations.describe(name, state_values=beyond_names(states, values))
-    builder.add_variable(node.line, name, states, carried)
+    builder.add_variable(node, name, states, carried)
 
 
 def _values(document: Document, node: Element, name: str) -> Values:
-    if not (given := node.all(*xdsl_annotations.VALUE_TAGS)):
+    if not (given := children(node, *xdsl_annotations.VALUE_TAGS)):
         return []
     if len(given) > 1:
         raise document.error(node, f"{name!r} may have only one <intervals> or <pointvalues>.")
     try:
-        values = values_of(document.leaf(given[0]).text.split(), are_edges=given[0].tag == "intervals")
+        values = values_of(text_in(document.leaf(given[0])).split(), are_edges=given[0].tag == "intervals")
     except ValueError as error:
         raise document.error(given[0], f"the {given[0].tag} of {name!r} {error}.") from None
     intervals = [each for each in values if isinstance(each, Interval)]
@@ -120,18 +123,16 @@ def _values(document: Document, node: Element, name: str) -> Values:
 def _read_cpt(
     document: Document, builder: NetworkBuilder, node: Element, child: str, parents: list[str], is_reversed: bool
 ) -> None:
-    table = document.only(node, "probabilities", repr(child))
-    words = table.text.split()
-    rows = builder.rows(table.line, child, parents, words)
+    table, turn = document.only(node, "probabilities", repr(child)), None
+    shape = builder.shape_of(table, child, parents)
     if is_reversed and (count := len(parents)) > 1:
-        shape = [len(builder.states[name]) for name in parents[::-1]]
-        rows = rows.reshape(*shape, -1).transpose(*range(count)[::-1], count)
-    builder.add_table(table.line, child, parents, rows, words)
+        turn = (*shape[-2::-1], shape[-1]), (*range(count - 1, -1, -1), count)
+    builder.add_printed(table, child, parents, shape, (table.text or "").split(), turn)
 
 
 def _agrum_version(root: Element) -> tuple[int, int] | None:
-    for extension in (genie for group in root.all("extensions") for genie in group.all("genie")):
-        if version := _AGRUM.match(extension.attributes.get("app", "")):
+    for extension in (genie for group in root.findall("extensions") for genie in group.findall("genie")):
+        if version := _AGRUM.match(extension.get("app", "")):
             return int(version[1]), int(version[2])
     return None
 
@@ -140,8 +141,8 @@ def _read_deterministic(
     document: Document, builder: NetworkBuilder, node: Element, child: str, parents: list[str]
 ) -> None:
     results = document.only(node, "resultingstates", repr(child))
-    words = results.text.split()
-    *parent_shape, width = builder.shape_of(results.line, child, parents)
+    words = text_in(results).split()
+    *parent_shape, width = builder.shape_of(results, child, parents)
     if len(words) != (count := math.prod(parent_shape)):
         raise document.error(results, f"expected {count:,} resulting states for {child!r}, found {len(words):,}.")
     position = {state: at for at, state in enumerate(builder.states[child])}
@@ -149,20 +150,20 @@ def _read_deterministic(
         raise document.error(results, f"{child!r} has no state {unknown[0]!r}; its states are {listing(position)}.")
     rows = np.zeros((count, width))
     rows[np.arange(count), [position[word] for word in words]] = 1
-    builder.add_table(results.line, child, parents, rows, ())
+    builder.add_table(results, child, parents, rows, ())
 
 
 def _read_noisy_max(document: Document, builder: NetworkBuilder, node: Element, child: str, parents: list[str]) -> None:
-    *counts, levels = builder.cardinalities(node.line, child, parents)
+    *counts, levels = builder.cardinalities(node, child, parents)
     strengths = document.only(node, "strengths", repr(child), is_needed=False)
-    ranked = strengths.text.split() or [str(state) for count in counts for state in range(count)]
+    ranked = text_in(strengths).split() or [str(state) for count in counts for state in range(count)]
     if len(ranked) != sum(counts):
         raise document.error(strengths, f"expected {sum(counts):,} strengths for {child!r}, found {len(ranked):,}.")
     parameters = document.only(node, "parameters", repr(child))
-    words = parameters.text.split()
-    numbers = builder.numbers(parameters.line, child, words, (len(ranked) + 1) * levels)
+    words = text_in(parameters).split()
+    numbers = builder.numbers(parameters, child, words, (len(ranked) + 1) * levels)
     rows = builder.distributions(
-        parameters.line, np.reshape(numbers, (-1, levels)), words, lambda row: f"row {row + 1} of {child!r}"
+        parameters, np.reshape(numbers, (-1, levels)), words, lambda row: f"row {row + 1} of {child!r}"
     )
     weights, start = [], 0
     for parent, count in zip(parents, counts, strict=True):
@@ -173,7 +174,7 @@ def _read_noisy_max(document: Document, builder: NetworkBuilder, node: Element, 
             )
         weights.append(rows[[row_of[str(state)] for state in range(count)]])
         start += count
-    builder.add_structure(parameters.line, child, parents, NoisyMax(weights, rows[-1], descending=True))
+    builder.add_structure(parameters, child, parents, NoisyMax(weights, rows[-1], descending=True))
 
 
 def lines(outgoing: Outgoing) -> Iterator[str]:

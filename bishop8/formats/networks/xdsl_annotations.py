@@ -3,10 +3,12 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import chain
+from xml.etree.ElementTree import Element
 
 from .annotations import NODE_SIZE, Annotations, escaped, point, unescaped
 from .identifiers import stand_ins
-from .markup import Document, Element
+from .markup import Document, text_in, within
 from .outgoing import Outgoing
 
 VALUE_TAGS = "intervals", "pointvalues"
@@ -22,46 +24,42 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def gather(document: Document, notes: Annotations) -> None:
     root, is_ours = document.root, False
-    for genie in root.within("extensions", "genie"):
-        is_ours = genie.attributes.get("app") == "bishop8"
-        notes.describe_network(unescaped(genie.attributes.get("name", "")), _text(genie, "comment"))
+    for genie in within(root, "extensions", "genie"):
+        is_ours = genie.get("app") == "bishop8"
+        notes.describe_network(unescaped(genie.get("name", "")), _text(genie, "comment"))
         _gather_nodes(genie, notes)
     notes.pass_over(document.tags_beside(_READ | _STYLES if is_ours else _READ))
-    notes.pass_over([each.attributes.get("id", "") for each in root.all("property")], "property ")
-    keys: set[str] = set()
-    for node in (node for group in root.all("nodes") for node in group.children):
-        keys.update(node.attributes)
-        labels = {}
-        for child in node.children:
-            if child.tag == "state":
-                keys.update(state := child.attributes)
-                if "label" in state:
-                    labels[state.get("id", "")] = unescaped(state["label"])
-            elif child.tag == "property":
-                notes.pass_over([child.attributes.get("id", "")], "property ")
-        if labels:
-            notes.describe(node.attributes.get("id", ""), state_labels=labels)
+    notes.pass_over([each.get("id", "") for each in root.findall("property")], "property ")
+    nodes = [node for group in root.findall("nodes") for node in group]
+    states = [node.findall("state") for node in nodes]
+    keys = set(chain.from_iterable(map(Element.keys, chain(nodes, *states))))
     notes.pass_over(keys - {"id", "label"})
-    for number, case in enumerate(root.within("cases", "case"), 1):
-        name = case.attributes.get("name") or str(number)
+    for node in nodes if "property" in document.names else ():
+        notes.pass_over([each.get("id", "") for each in node.findall("property")], "property ")
+    for node, own in zip(nodes, states, strict=True) if "label" in keys else ():
+        labels = {each.get("id", ""): unescaped(label) for each in own if (label := each.get("label")) is not None}
+        notes.describe(node.get("id", ""), state_labels=labels)
+    for number, case in enumerate(within(root, "cases", "case"), 1):
+        name = case.get("name") or str(number)
         name = f"{name} ({number})" if name in notes.cases else name
         notes.cases.setdefault(name, {})
-        for finding in case.all("evidence"):
-            notes.add_finding(finding.attributes.get("node", ""), finding.attributes.get("state", finding.text), name)
+        for finding in case.findall("evidence"):
+            notes.add_finding(finding.get("node", ""), finding.get("state", text_in(finding)), name)
 
 
 def _gather_nodes(group: Element, notes: Annotations) -> None:
     """A submodel has a canvas of its own, so the positions on it say nothing of the whole."""
-    for node in group.all("node"):
-        position = point(_text(node, "position")) if group.tag == "genie" else None
-        name = node.attributes.get("id", "")
-        notes.describe(name, title=_text(node, "name"), description=_text(node, "comment"), position=position)
-    for submodel in group.all("submodel"):
+    for node in group.findall("node"):
+        name, title = node.get("id", ""), _text(node, "name")
+        if title != name or len(node) > 1:
+            position = point(_text(node, "position")) if group.tag == "genie" else None
+            notes.describe(name, title=title, description=_text(node, "comment"), position=position)
+    for submodel in group.findall("submodel"):
         _gather_nodes(submodel, notes)
 
 
 def _text(parent: Element, tag: str) -> str:
-    return unescaped("".join([each.text for each in parent.children if each.tag == tag]))
+    return unescaped("".join(map(text_in, parent.findall(tag))))
 
 
 def written(text: str) -> str:

@@ -6,7 +6,7 @@ back. Such a table is over the ordinary parents, without those before the plate,
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from xml.etree.ElementTree import Element
 
 from ...errors import ModelError
 from ...model.factor_graph import FactorGraph
@@ -15,7 +15,7 @@ from ...model.temporal import Temporal
 from ...model.variables import Variables
 from ...runtime.wording import listing, suggestion
 from . import utility_nodes
-from .markup import Document, Element
+from .markup import Document, children
 from .xdsl_annotations import VALUE_TAGS
 
 _ROLES = {"": Role.STATIC, "anchor": Role.STATIC, "init": Role.STATIC, "plate": Role.PLATE, "terminal": Role.TERMINAL}
@@ -23,15 +23,16 @@ _FIRST_STEP_ONLY = ("anchor", "init")
 
 
 def _place_of(node: Element) -> str:
-    return node.attributes.get("dynamic", "").lower()
+    return node.get("dynamic", "").lower()
 
 
 def temporal(document: Document, read_static: Callable[[Document], FactorGraph]) -> Temporal | None:
     """The model of a file that has a temporal plate. An empty plate means nothing."""
-    sections = document.root.all("dynamic")
-    nodes = [node for group in document.root.all("nodes") for node in group.children]
-    later = [table for section in sections for table in section.children]
-    has_plate = later or (sections and "plate" in map(_place_of, nodes))
+    if not (sections := document.root.findall("dynamic")):
+        return None
+    nodes = [node for group in document.root.findall("nodes") for node in group]
+    later = [table for section in sections for table in section]
+    has_plate = later or "plate" in map(_place_of, nodes)
     return Temporal(_network(document, nodes, later, read_static)) if has_plate else None
 
 
@@ -39,7 +40,7 @@ def _network(
     document: Document, nodes: list[Element], later: list[Element], read_static: Callable[[Document], FactorGraph]
 ) -> DynamicNetwork:
     """Each later table, and each earlier parent, is read as one more node of the static network."""
-    position = {node.attributes.get("id", ""): at for at, node in enumerate(nodes)}
+    position = {node.get("id", ""): at for at, node in enumerate(nodes)}
     added: dict[str, tuple[Element, int, int]] = {}  # by id: the node, its variable, and its order or minus its lag
 
     def in_plate(name: str, where: Element) -> Element:
@@ -49,27 +50,28 @@ def _network(
 
     def add(name: str, order: int, like: Element, parts: list[Element]) -> str:
         own = f"{name}[order={order}]" if order > 0 else f"{name}[t{order}]"
-        children = [*in_plate(name, like).all("state", *VALUE_TAGS), *parts]
-        added[own] = replace(like, attributes={"id": own}, children=children), position[name], order
+        held = [*children(in_plate(name, like), "state", *VALUE_TAGS), *parts]
+        (node := document.made(like, like.tag, parts=held)).set("id", own)
+        added[own] = node, position[name], order
         return own
 
     def earlier(name: str, lag: int, where: Element) -> str:
-        count = max(len(in_plate(name, where).all("state")), 1)
-        anything = Element("probabilities", {}, where.line, "1" + " 0" * (count - 1))
-        return add(name, -lag, Element("cpt", {}, where.line), [anything])
+        count = max(len(in_plate(name, where).findall("state")), 1)
+        anything = document.made(where, "probabilities", "1" + " 0" * (count - 1))
+        return add(name, -lag, document.made(where, "cpt"), [anything])
 
     def parents_of(node: Element) -> list[str]:
-        return document.only(node, "parents", repr(node.attributes.get("id", "")), is_needed=False).text.split()
+        return document.only(node, "parents", repr(node.get("id", "")), is_needed=False).text.split()
 
     def order_of(table: Element) -> int:
-        if not ((text := table.attributes.get("order", "").strip()).isdecimal() and len(text) < 10 and int(text)):
+        if not ((text := table.get("order", "").strip()).isdecimal() and len(text) < 10 and int(text)):
             raise document.error(table, f"the order of a temporal table is a whole number from 1, not {text[:40]!r}.")
         return int(text)
 
     if odd := [node for node in (*nodes, *later) if node.tag in ("decision", *utility_nodes.TAGS)]:
         raise document.error(odd[0], f"a dynamic network cannot have a <{odd[0].tag}>. Unroll it in GeNIe first.")
     if odd := [node for node in (*nodes, *later) if node.tag == "equation"]:
-        name = odd[0].attributes.get("id", "")
+        name = odd[0].get("id", "")
         raise document.error(
             odd[0], f"the equation node {name!r} is not read in a dynamic network. Unroll it in GeNIe."
         )
@@ -78,18 +80,18 @@ def _network(
     anchors = {name for name, at in position.items() if _place_of(nodes[at]) in _FIRST_STEP_ONLY}
     families: dict[str, list[str]] = {}
     for table in sorted(later, key=order_of):
-        name, order = table.attributes.get("id", ""), order_of(table)
+        name, order = table.get("id", ""), order_of(table)
         if f"{name}[order={order}]" in added:
             raise document.error(table, f"{name!r} has two tables of order {order}.")
         family = families.setdefault(name, [each for each in parents_of(in_plate(name, table)) if each not in anchors])
         family += [earlier(parent, order, table) for parent in parents_of(table)]
-        parts = [part for part in table.children if part.tag not in ("parents", "state", "property", *VALUE_TAGS)]
-        add(name, order, table, [Element("parents", {}, table.line, " ".join(family)), *parts])
+        parts = [part for part in table if part.tag not in ("parents", "state", "property", *VALUE_TAGS)]
+        add(name, order, table, [document.made(table, "parents", " ".join(family)), *parts])
     for name, node in zip(position, nodes, strict=False):
         if _place_of(node) == "plate" and anchors.intersection(parents_of(node)) and f"{name}[order=1]" not in added:
             raise document.error(node, f"{name!r} has a parent before the plate, so it needs a table of order 1.")
 
-    document.root.children.append(Element("nodes", {}, document.root.line, "", [node for node, _, _ in added.values()]))
+    document.root.append(document.made(document.root, "nodes", parts=[node for node, _, _ in added.values()]))
     flat = read_static(document).flat()
     for node_id in flat.variables.documentation.empty_rows:  # one step cannot show that no later one reaches it
         raise document.error(document.root, f"a row of {node_id!r} sums to 0, not 1. Fill in every row.")

@@ -5,6 +5,7 @@ One that is linear-Gaussian becomes a `GaussianNode`, and any other a formula.
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from ...runtime.wording import suggestion
 from ..files import MOST_AXES, MOST_ENTRIES
 from .assembly import NetworkBuilder
 from .equations import GENIE, called, parsed, translated, warn_of_unchecked
-from .markup import Document, Element
+from .markup import Document, text_in, within
 from .xdsl_equations import bounds_name
 
 
@@ -33,9 +34,9 @@ def read(
     parents: Sequence[str],
 ) -> None:
     definition = document.only(node, "definition", f"the equation node {child!r}")
-    builder.check_family(node.line, child, parents)
+    builder.check_family(node, child, parents)
     switches, numbers = [x for x in parents if x in builder.states], [x for x in parents if x in builder.reals]
-    left, _, text = definition.text.partition("=")
+    left, _, text = text_in(definition).partition("=")
     if left.strip() != child:
         raise document.error(definition, f"the equation of {child!r} must begin with '{child}='.")
 
@@ -70,14 +71,12 @@ def read(
         else as_gaussian(bound.term)
     )
     if found is not None:
-        builder.reserve(node.line, child, math.prod(shape) * (len(numbers) + 2))
+        builder.reserve(node, child, math.prod(shape) * (len(numbers) + 2))
         builder.add_gaussian(child, _on_all(found, switches, shape, numbers))
     elif child in builder.states and not _has_values(builder, child):
-        builder.add_formula(
-            definition.line, child, parents, called("choose", term, *map(constant, builder.own(child)[1]))
-        )
+        builder.add_formula(definition, child, parents, called("choose", term, *map(constant, builder.own(child)[1])))
     else:
-        builder.add_formula(definition.line, child, parents, term)
+        builder.add_formula(definition, child, parents, term)
     _add_bounds(document, builder, definition, child, found)
 
 
@@ -90,12 +89,12 @@ def _add_bounds(
     document: Document, builder: NetworkBuilder, definition: Element, child: str, node: GaussianNode | None
 ) -> None:
     """GeNIe drops the samples outside a node's bounds only if the network says so. A potential does the same."""
-    words = [definition.attributes.get(key, default) for key, default in (("lower", "-inf"), ("upper", "inf"))]
-    low, high = builder.numbers(definition.line, child, words, 2)
+    words = [definition.get(key, default) for key, default in (("lower", "-inf"), ("upper", "inf"))]
+    low, high = builder.numbers(definition, child, words, 2)
     if (low, high) == (-math.inf, math.inf) or child in builder.states:
         return
     is_within = node and not (node.weights or node.noise.any()) and low <= node.bias.min() and node.bias.max() <= high
-    if is_within or document.root.attributes.get("rejectoutliers", "").lower() not in ("true", "1"):
+    if is_within or document.root.get("rejectoutliers", "").lower() not in ("true", "1"):
         builder.annotations.pass_over(["the bounds of equations"])
         return
     own = builder.own(child)[0]
@@ -104,7 +103,7 @@ def _add_bounds(
         graph.add_formula(bounds_name(own), f"{low!r} <= {spelt(own)} <= {high!r}")
         graph.add_factor([bounds_name(own)], [0, 1])
 
-    builder.add_later(definition.line, None, (), add)
+    builder.add_later(definition, None, (), add)
 
 
 def _on_all(node: GaussianNode, switches: list[str], shape: list[int], numbers: list[str]) -> GaussianNode:
@@ -127,22 +126,18 @@ def read_table(
     parents: Sequence[str],
 ) -> None:
     """A `cpt` has a row for each interval of a parent that is an equation. The outer ones take what lies beyond."""
-    builder.check_family(node.line, child, parents)
+    builder.check_family(node, child, parents)
     table, cuts = document.only(node, "probabilities", repr(child)), {}
     for name in parents:
         if name in builder.reals:
             each = equations[name]
-            words = [interval.attributes.get("upper", "") for interval in each.within("discretization", "interval")]
+            words = [interval.get("upper", "") for interval in within(each, "discretization", "interval")]
             if len(words) < 2:
                 raise document.error(node, f"{child!r} has a table, so its parent {name!r} needs a <discretization>.")
-            cuts[name] = builder.numbers(each.line, name, words, len(words))[:-1]
+            cuts[name] = builder.numbers(each, name, words, len(words))[:-1]
     shape = [len(cuts[each]) + 1 if each in cuts else len(builder.states[each]) for each in (*parents, child)]
-    rows = np.reshape(
-        builder.numbers(table.line, child, words := table.text.split(), math.prod(shape)), (-1, shape[-1])
-    )
-    rows = builder.distributions(table.line, rows, words, lambda row: f"row {row + 1} of {child!r}").reshape(shape)
+    rows = np.reshape(builder.numbers(table, child, words := text_in(table).split(), math.prod(shape)), (-1, shape[-1]))
+    rows = builder.distributions(table, rows, words, lambda row: f"row {row + 1} of {child!r}").reshape(shape)
     *own, own_child = (builder.own(each)[0] for each in (*parents, child))
     own_cuts = {builder.own(name)[0]: edges for name, edges in cuts.items()}
-    builder.add_later(
-        table.line, child, parents, lambda graph: graph.add_conditional(own_child, own, rows, cuts=own_cuts)
-    )
+    builder.add_later(table, child, parents, lambda graph: graph.add_conditional(own_child, own, rows, cuts=own_cuts))

@@ -8,13 +8,14 @@ import html
 import re
 from collections.abc import Iterator
 from itertools import chain
+from xml.etree.ElementTree import Element
 
 from ...errors import FormatError
 from ...model.documentation import About
 from ...model.factor_graph import FactorGraph
 from .annotations import properties
 from .assembly import NetworkBuilder
-from .markup import Document, Element
+from .markup import Document, children, text_in
 from .outgoing import Outgoing
 from .printing import printed_rows
 
@@ -28,48 +29,49 @@ def parse(name: str, content: bytes) -> FactorGraph:
     document = Document(name, content, "BIF", "network")
     root, builder = document.root, NetworkBuilder(document.place)
     if root.tag == "network":
-        root = Element("bif", {}, root.line, children=[root])
+        root = document.made(root, "bif", parts=[root])
     _expect_only(document, root, "network", "name", "property")
-    if len(networks := root.all("network")) != 1:
+    if len(networks := root.findall("network")) != 1:
         raise document.error(root, f"expected one <NETWORK>, found {len(networks)}. Put each in a file of its own.")
     _expect_only(document, networks[0], "name", "property", "variable", *_TABLES)
     builder.annotations.describe_network("".join(_texts(networks[0], "name")))
     builder.annotations.take_properties(None, _texts(networks[0], "property"))
-    for variable in networks[0].all("variable"):
+    for variable in networks[0].findall("variable"):
         _declare(document, builder, variable)
-    is_early_version = root.attributes.get("version", "0.2").strip() < "0.3"
-    for definition in networks[0].all(*_TABLES):
+    is_early_version = root.get("version", "0.2").strip() < "0.3"
+    for definition in children(networks[0], *_TABLES):
         _expect_only(document, definition, "for", "given", "table", "property")
-        child = document.only(definition, "FOR", "a definition").text
-        parents = [document.leaf(given).text for given in definition.all("given")]
+        child = text_in(document.only(definition, "FOR", "a definition"))
+        parents = document.texts(definition.findall("given"))
         table = document.only(definition, "TABLE", f"the definition of {child!r}")
-        words = table.text.replace(",", " ").split()
-        rows = builder.rows(table.line, child, parents, words)
+        shape, turn = builder.shape_of(table, child, parents), None
         if is_early_version and definition.tag == "probability":
-            rows = rows.reshape(rows.shape[::-1]).T
-        builder.add_table(table.line, child, parents, rows, words)
-    return builder.finish(networks[0].line)
+            turn = (shape[-1], -1), (1, 0)
+        builder.add_printed(table, child, parents, shape, (table.text or "").replace(",", " ").split(), turn)
+    return builder.finish(networks[0])
 
 
 def _texts(parent: Element, tag: str) -> list[str]:
-    return [child.text for child in parent.children if child.tag == tag]
+    return list(map(text_in, parent.findall(tag)))
 
 
 def _expect_only(document: Document, parent: Element, *tags: str) -> None:
     """An element that we do not know may be a node, an edge or a table, so it is never skipped."""
-    for child in parent.children:
+    for child in parent:
         if child.tag not in tags:
             raise document.error(child, f"<{child.tag[:40].upper()}> is not supported in <{parent.tag.upper()}>.")
 
 
 def _declare(document: Document, builder: NetworkBuilder, variable: Element) -> None:
-    name = document.only(variable, "NAME", "a variable").text
-    for kind in [variable.attributes.get("type", "nature"), *_texts(variable, "type")]:
+    name = text_in(document.only(variable, "NAME", "a variable"))
+    for kind in [variable.get("type", "nature"), *_texts(variable, "type")]:
         if kind.strip().lower() not in _CHANCE_KINDS:
-            raise builder.unsupported(variable.line, name, kind)
-    states = [document.leaf(each).text for each in variable.all("outcome", "value")]
+            raise builder.unsupported(variable, name, kind)
+    states = document.texts(
+        children(variable, "outcome", "value") if "value" in document.names else variable.findall("outcome")
+    )
     carried = builder.annotations.take_properties(name, _texts(variable, "property"))
-    builder.add_variable(variable.line, name, states, carried)
+    builder.add_variable(variable, name, states, carried)
 
 
 def lines(outgoing: Outgoing) -> Iterator[str]:

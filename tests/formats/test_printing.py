@@ -1,0 +1,80 @@
+"""Floats as text and back, against Python's own conversions."""
+
+import os
+import zipfile
+
+import numpy as np
+import pytest
+
+import bishop8 as b8
+from bishop8.formats import files
+from bishop8.formats.networks import assembly, markup, printing
+
+TEXT_FORMATS = ["bif", "xdsl", "net", "xmlbif", "dne", "uai"]
+
+
+def test_any_float_is_printed_and_read_exactly():
+    values = np.random.default_rng(0).integers(0, 0x7FF0 << 48, 20_000).view(float)
+    values[:4] = 5e-324, 2.2250738585072014e-308, 1.7976931348623157e308, 0
+    words = printing.printed(values).split()
+    assert list(map(float, words)) == values.tolist() == printing.floats_of(words).tolist()
+
+
+@pytest.mark.parametrize(
+    "word",
+    [".5", "+1", "1.", "007", "1E5", "9007199254740993", "18446744073709551617", "1" * 40, "0." + "3" * 400, "1e999",
+     "0.500000000000000055511151231257827021181583404541015625000001", "2.4703282292062328e-324"],
+)  # fmt: skip
+def test_other_spellings_are_read_as_python_reads_them(word):
+    assert printing.floats_of(["0.25", word]).tolist() == [0.25, float(word)]
+
+
+@pytest.mark.parametrize("word", ["true", "null", '"1"', "[1]", "0,5", "1e", "1e-999"])
+def test_what_is_no_float_is_not_read(word):
+    assert printing.floats_of(["0.25", word]) is None
+
+
+@pytest.mark.filterwarnings("ignore:A UAI file")
+@pytest.mark.parametrize("extension", TEXT_FORMATS)
+def test_tables_that_are_read_in_several_lots_keep_their_places(tmp_path, monkeypatch, extension):
+    monkeypatch.setattr(assembly, "_WORDS_AT_A_TIME", 20)
+    graph, rng = b8.FactorGraph(), np.random.default_rng(1)
+    graph.add_conditional("v0", [], [-0.0, 1e-7, 1 - 1e-7])
+    for at in range(1, 12):
+        graph.add_conditional(f"v{at}", [f"v{at - 1}"], rng.dirichlet([0.1] * 3, 3))
+    b8.write(graph, path := tmp_path / f"a.{extension}")
+    assert "-0.0" not in path.read_text()
+    assert b8.read(path, pgmpy=False).flat().values.tolist() == graph.flat().values.tolist()
+
+
+def test_a_table_past_the_limit_is_not_printed(monkeypatch):
+    monkeypatch.setattr(files, "MOST_BYTES", 5000)
+    assert len(printing.printed(np.zeros(1000))) == 3999
+    with pytest.raises(b8.TooLargeError, match="5 kB"):
+        printing.printed(np.full(1000, 1 / 3))
+
+
+@pytest.mark.parametrize(("depth", "message"), [(100, "found 0"), (101, "line 101.*100 nested")])
+def test_the_limit_on_nesting_holds_in_well_formed_xml(write, depth, message):
+    assert markup.MOST_NESTING == 100
+    with pytest.raises(b8.Bishop8Error, match=message):
+        b8.read(write("a.xml", "<BIF>\n" + "<NAME>\n" * (depth - 1) + "</NAME>" * (depth - 1) + "</BIF>"))
+
+
+def test_only_floats_that_shrink_are_deflated(tmp_path):
+    kinds = []
+    for table in np.eye(100), np.random.default_rng(2).random((100, 100)):
+        (graph := b8.FactorGraph()).add_factor(["a", "b"], table)
+        b8.write(graph, tmp_path / "a.b8")
+        assert b8.read(tmp_path / "a.b8").flat().values.tolist() == table.ravel().tolist()
+        with zipfile.ZipFile(tmp_path / "a.b8") as archive:
+            kinds.append(archive.getinfo("floats.bin").compress_type)
+    assert kinds == [zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED]
+
+
+def test_a_read_only_file_is_kept(write, monkeypatch):
+    (path := write("a.bif", "old")).chmod(0o444)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # the superuser may write any file
+    with pytest.raises(b8.FormatError, match="read-only"):
+        b8.write(b8.example("asia", pgmpy=False), path)
+    assert path.read_text() == "old"
