@@ -5,11 +5,13 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from io import BufferedWriter, FileIO
 from pathlib import Path
+from typing import BinaryIO
 
 from ..errors import FormatError
 from ..runtime.termination import if_terminated
+
+_BUFFER = 1 << 13
 
 
 def _target(path: str) -> tuple[str, int | None]:
@@ -24,7 +26,7 @@ def _target(path: str) -> tuple[str, int | None]:
 
 
 @contextmanager
-def new_content(path: Path, extension: str = "") -> Iterator[BufferedWriter]:
+def new_content(path: Path, extension: str = "") -> Iterator[BinaryIO]:
     """An open temporary file. It takes the place of `path` only if the block finishes."""
     try:
         target, mode = _target(str(path))
@@ -35,7 +37,7 @@ def new_content(path: Path, extension: str = "") -> Iterator[BufferedWriter]:
         temporary = f"{target.rpartition(os.sep)[0]}{os.sep}.{os.urandom(6).hex()}{extension}"
         with if_terminated(remove := partial(os.unlink, temporary)):
             try:
-                with BufferedWriter(FileIO(temporary, "x")) as stream:
+                with open(temporary, "xb", _BUFFER) as stream:
                     if mode is not None:
                         os.chmod(temporary, stat.S_IMODE(mode))
                     yield stream

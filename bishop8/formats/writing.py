@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Iterable
-from io import BufferedIOBase
+from typing import BinaryIO
 
 import numpy as np
 
@@ -115,7 +115,7 @@ def _has_ties(model: FlatModel) -> bool:
     return bool((sharers > 1).any())
 
 
-def _write_lines(lines: Iterable[str], stream: BufferedIOBase) -> None:
+def _write_lines(lines: Iterable[str], stream: BinaryIO | gzip.GzipFile) -> None:
     """Many at a time, which saves calls to the system."""
     piece, waiting, size = [], 0, 0
     for line in lines:

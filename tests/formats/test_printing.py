@@ -1,6 +1,8 @@
 """Floats as text and back, against Python's own conversions."""
 
+import importlib
 import os
+import sys
 import zipfile
 
 import numpy as np
@@ -13,7 +15,17 @@ from bishop8.formats.networks import assembly, markup, printing
 TEXT_FORMATS = ["bif", "xdsl", "net", "xmlbif", "dne", "uai"]
 
 
-def test_any_float_is_printed_and_read_exactly():
+@pytest.fixture(params=["orjson", "json"])
+def either_library(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "json":
+            patch.setitem(sys.modules, "orjson", None)
+        importlib.reload(printing)
+    yield
+    importlib.reload(printing)
+
+
+def test_any_float_is_printed_and_read_exactly(either_library):
     values = np.random.default_rng(0).integers(0, 0x7FF0 << 48, 20_000).view(float)
     values[:4] = 5e-324, 2.2250738585072014e-308, 1.7976931348623157e308, 0
     words = printing.printed(values).split()
@@ -25,12 +37,12 @@ def test_any_float_is_printed_and_read_exactly():
     [".5", "+1", "1.", "007", "1E5", "9007199254740993", "18446744073709551617", "1" * 40, "0." + "3" * 400, "1e999",
      "0.500000000000000055511151231257827021181583404541015625000001", "2.4703282292062328e-324"],
 )  # fmt: skip
-def test_other_spellings_are_read_as_python_reads_them(word):
+def test_other_spellings_are_read_as_python_reads_them(either_library, word):
     assert printing.floats_of(["0.25", word]).tolist() == [0.25, float(word)]
 
 
 @pytest.mark.parametrize("word", ["true", "null", '"1"', "[1]", "0,5", "1e", "1e-999"])
-def test_what_is_no_float_is_not_read(word):
+def test_what_is_no_float_is_not_read(either_library, word):
     assert printing.floats_of(["0.25", word]) is None
 
 
@@ -47,8 +59,16 @@ def test_tables_that_are_read_in_several_lots_keep_their_places(tmp_path, monkey
     assert b8.read(path, pgmpy=False).flat().values.tolist() == graph.flat().values.tolist()
 
 
+@pytest.mark.parametrize("shape", [(30,), (7, 2), (2, 9), (2, 1, 3, 4), (1, 1, 11)])
+def test_a_table_that_is_printed_in_parts_is_whole(either_library, monkeypatch, shape):
+    monkeypatch.setattr(printing, "_NUMBERS_AT_A_TIME", 5)
+    table = np.arange(np.prod(shape), dtype=float).reshape(shape[::-1]).T
+    assert printing.nested_rows(table, ", ", ", ") == str(table.tolist()).replace("[", "(").replace("]", ")")
+
+
 def test_a_table_past_the_limit_is_not_printed(monkeypatch):
     monkeypatch.setattr(files, "MOST_BYTES", 5000)
+    monkeypatch.setattr(printing, "_NUMBERS_AT_A_TIME", 100)
     assert len(printing.printed(np.zeros(1000))) == 3999
     with pytest.raises(b8.TooLargeError, match="5 kB"):
         printing.printed(np.full(1000, 1 / 3))

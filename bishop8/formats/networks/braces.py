@@ -59,7 +59,8 @@ class Syntax:
     """A format's strings and comments. With `has_stray_quotes`, a quote that opens no string is a plain character."""
 
     def __init__(self, string: str, comment: str, has_stray_quotes: bool = False) -> None:
-        self._comment = re.compile(rf"({string}|{comment}" + (")" if has_stray_quotes else '|")'))
+        self._comment = re.compile(rf"({string}|{comment}" + (")" if has_stray_quotes else r'|"[\s\S]*+)'))
+        self._string = re.compile(string)
         self._token = re.compile(rf'[\s;]*+((?:[^{{}};"]++|{string}|")*+)(;|\Z)')
         self._up_to_brace = re.compile(rf'(?:[^{{}}"]++|{string}|")*+')
 
@@ -110,11 +111,13 @@ class Syntax:
         if not any(map(source.text.__contains__, '"/%')):  # each string or comment begins with one of these
             return source
         parts = self._comment.split(source.text)
-        if '"' in (found := parts[1::2]):
-            at = sum(map(len, parts[: 2 * found.index('"') + 1]))
-            raise source.error(at, "a string here or above is never closed. Is the file cut off?")
-        if found and found[-1].startswith("/*") and not found[-1].endswith("*/", 2):
-            raise source.error(len(source.text) - len(found[-1]), "this comment is never closed.")
+        last = found[-1] if (found := parts[1::2]) else ""  # one that is never closed runs to the end
+        if last.startswith('"') and not self._string.fullmatch(last):
+            raise source.error(
+                len(source.text) - len(last), "a string here or above is never closed. Is the file cut off?"
+            )
+        if last.startswith("/*") and not last.endswith("*/", 2):
+            raise source.error(len(source.text) - len(last), "this comment is never closed.")
         parts[1::2] = [x if x[0] == '"' else " " + "\n" * x.count("\n") if "\n" in x else " " for x in found]
         return Source(source.name, "".join(parts))
 

@@ -6,7 +6,7 @@ Tags and the names of attributes are in lower case, and tags have no namespace p
 import codecs
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, count
+from itertools import count
 from operator import attrgetter
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -54,7 +54,7 @@ class Document:
         if len(content) > (most := min(_MOST_UNCOUNTED, MOST_ELEMENTS)) and content.count(b"<") > most:
             _lines(name, content)
         parser, tree = _parser(content), TreeBuilder()
-        parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end  # type: ignore[assignment]
+        parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
         parser.CharacterDataHandler = tree.data
         try:
             _feed(parser, name, content)
@@ -119,7 +119,7 @@ def _place(file: str, line: int) -> str:
 
 def _is_too_deep(root: Element) -> bool:
     level = [root]
-    return all((level := list(chain.from_iterable(filter(len, level)))) for _ in range(MOST_NESTING))
+    return all((level := [x for each in level if len(each) for x in each[:]]) for _ in range(MOST_NESTING))
 
 
 def _in_lower_case(elements: list[Element], spellings: Collection[str]) -> set[str]:

@@ -59,7 +59,8 @@ class Outgoing:
     @cached_property
     def states(self) -> list[list[str]]:
         if self._are_states_text:
-            return [*map(list, self.model.variables.states), *[[]] * (len(self.names) - len(self.model.variables))]
+            texts: Any = self.model.variables.states
+            return [*map(list, texts), *[[]] * (len(self.names) - len(texts))]
         pairs = zip_longest(self.names, self.model.variables.states, fillvalue=())
         return [self._as_text(states, f"states of {name!r}") for name, states in pairs]
 
@@ -228,12 +229,12 @@ class Outgoing:
         child, _, factor = family
         if self._scope[self._bounds[factor + 1] - 1] == child:
             return self.table(factor)
-        return np.add(self.model.family(factor)[1], 0.0, order="C")
+        return self.model.family(factor)[1] + 0.0
 
     def table(self, factor: int) -> Floats:
-        """Like `conditional`, it is contiguous and has no -0.0."""
+        """Like `conditional`, it has no -0.0."""
         if not self.model.is_tabular or self.model.has_logarithms:
-            return np.asarray(np.add(self.model.table(factor), 0.0, order="C"))
+            return np.asarray(self.model.table(factor) + 0.0)
         shape = self._lengths[self._bounds[factor] : self._bounds[factor + 1]]
         return np.ndarray(shape, float, self._values, 8 * self._table_start[factor])
 

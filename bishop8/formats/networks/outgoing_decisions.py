@@ -77,5 +77,5 @@ class OutgoingDecisions(Outgoing):
     def conditional(self, family: Family) -> Floats:
         """For a utility, its table."""
         if family.child in self._utilities:
-            return np.ascontiguousarray(self._utilities[family.child].table + 0.0)
+            return np.atleast_1d(self._utilities[family.child].table + 0.0)
         return super().conditional(family)

@@ -1,16 +1,24 @@
 """Tables as text and back, by way of JSON. Numbers are printed in the fewest digits that give the same floats."""
 
-import struct
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
-import orjson
 
 from ...runtime.arrays import Floats
 from .. import files
 from .rounding import first_vanished
 
-_LONGEST_NUMBER = 25
+try:  # it converts floats exactly, as `repr` and `float` do, and many times as fast
+    from orjson import OPT_SERIALIZE_NUMPY, dumps, loads
+
+    _dumps = partial(dumps, default=np.ndarray.tolist, option=OPT_SERIALIZE_NUMPY)
+except ImportError:  # it does not run on free-threaded Python
+    import json
+
+    loads = partial(json.loads, parse_int=float)
+    _dumps = partial(lambda table: json.dumps(table.tolist(), separators=(",", ":")).encode())
+
 _NUMBERS_AT_A_TIME = 1 << 16
 _ROUND_BRACKETS = bytes.maketrans(b"[]", b"()")
 _IN_NUMBERS = b"0123456789.eE+-,"
@@ -18,28 +26,28 @@ _IN_NUMBERS = b"0123456789.eE+-,"
 
 def floats_of(words: list[str]) -> Floats | None:
     """None if a word is no number, or is too small for a float."""
-    text, numbers = ",".join(words), []
-    # orjson gives the same floats as `float`, several times as fast, but JSON lacks such spellings as .5 and +1.
-    if text.isascii() and not text.encode().translate(None, _IN_NUMBERS):
-        with suppress(orjson.JSONDecodeError):
-            numbers = orjson.loads(f"[{text}]")
-    if len(numbers) != len(words):
+    numbers: list[float] = []
+    with suppress(ValueError):
+        if not (text := ",".join(words).encode()).translate(None, _IN_NUMBERS):
+            numbers = loads(b"[%b]" % text)
+    if len(numbers) != len(words):  # JSON lacks such spellings as .5 and +1
         try:
             numbers = list(map(float, words))
         except ValueError:
             return None
-    struct.pack_into(f"{len(numbers)}d", values := np.empty(len(numbers)), 0, *numbers)
+    values = np.fromiter(numbers, float, len(numbers))
     return None if np.count_nonzero(values) < len(values) and first_vanished(numbers, words) else values
 
 
 def _as_json(table: Floats) -> bytes:
-    """orjson prints a float some 40 times as fast as `repr`. The table is contiguous, and its entries are finite."""
-    if table.size * _LONGEST_NUMBER > files.MOST_BYTES:  # so that a text past the limit is never held whole
-        entries, size = table.ravel(), 0
-        for start in range(0, table.size, _NUMBERS_AT_A_TIME):
-            size += len(orjson.dumps(entries[start : start + _NUMBERS_AT_A_TIME], None, orjson.OPT_SERIALIZE_NUMPY))
-            files.check_written(size)
-    return orjson.dumps(table, None, orjson.OPT_SERIALIZE_NUMPY)
+    """Its entries are finite. A large one is printed in parts, so that one past the limit is never held whole."""
+    if table.size <= _NUMBERS_AT_A_TIME:
+        return _dumps(table)
+    parts, size, step = [], 0, _NUMBERS_AT_A_TIME * len(table) // table.size
+    for start in range(0, len(table), step or 1):
+        parts.append(_as_json(table[start : start + step])[1:-1] if step else _as_json(table[start]))
+        files.check_written(size := size + len(parts[-1]))
+    return b"[%b]" % b",".join(parts)
 
 
 def printed(table: Floats) -> str:

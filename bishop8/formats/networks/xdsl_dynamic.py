@@ -15,7 +15,7 @@ from ...model.temporal import Temporal
 from ...model.variables import Variables
 from ...runtime.wording import listing, suggestion
 from . import utility_nodes
-from .markup import Document, children
+from .markup import Document, children, text_in
 from .xdsl_annotations import VALUE_TAGS
 
 _ROLES = {"": Role.STATIC, "anchor": Role.STATIC, "init": Role.STATIC, "plate": Role.PLATE, "terminal": Role.TERMINAL}
@@ -61,7 +61,7 @@ def _network(
         return add(name, -lag, document.made(where, "cpt"), [anything])
 
     def parents_of(node: Element) -> list[str]:
-        return document.only(node, "parents", repr(node.get("id", "")), is_needed=False).text.split()
+        return text_in(document.only(node, "parents", repr(node.get("id", "")), is_needed=False)).split()
 
     def order_of(table: Element) -> int:
         if not ((text := table.get("order", "").strip()).isdecimal() and len(text) < 10 and int(text)):

@@ -121,7 +121,7 @@ class _Writer:
         header = [*parents, *([child] if is_utility else state_headers(child, self.states[family.child], parents))]
         if len(set(header)) < len(header):
             raise FormatError(f"two columns in the table of {child!r} would have one name. Rename a parent.")
-        table = (self.outgoing.conditional(family) + 0.0).reshape(-1, len(header) - len(parents))
+        table = self.outgoing.conditional(family).reshape(-1, len(header) - len(parents))
         keys = product(*(self.states[parent] for parent in family.parents))
         rows = [[*key, *row] for key, row in zip(keys, table.tolist(), strict=True)]
         title = f"The {'utility' if is_utility else 'probability of'} {child}" + f", given {given}" * bool(parents)
