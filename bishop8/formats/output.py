@@ -38,7 +38,7 @@ def new_content(path: Path, extension: str = "") -> Iterator[BinaryIO]:
         with if_terminated(remove := partial(os.unlink, temporary)):
             try:
                 with open(temporary, "xb", _BUFFER) as stream:
-                    if mode is not None:
+                    if mode is not None and mode != os.fstat(stream.fileno()).st_mode:
                         os.chmod(temporary, stat.S_IMODE(mode))
                     yield stream
                 os.replace(temporary, target)

@@ -1,5 +1,6 @@
 """The zip: one JSON document, and two runs of numbers into which the document points."""
 
+import io
 import json
 import math
 import zipfile
@@ -62,11 +63,14 @@ class Packing:
         text = _ENCODER.encode({"format": _FORMAT, "version": VERSION, **document})
         _check_size(_DOCUMENT, len(text))
         entries = {_DOCUMENT: text.encode()} | {f"{run}.bin": _joined(own) for run, own in self._arrays.items()}
-        with zipfile.ZipFile(stream, "w") as archive:
+        # zipfile goes back to each entry's header, which on a disk outlasts a small model.
+        held, is_small = io.BytesIO(), sum(map(len, entries.values())) <= _PIECE
+        with zipfile.ZipFile(held if is_small else stream, "w") as archive:
             for name, content in entries.items():
                 entry = zipfile.ZipInfo(name)  # with no time and no system of its own, equal models give equal files
                 entry.create_system, entry.external_attr = 3, 0o644 << 16
                 archive.writestr(entry, content, zipfile.ZIP_DEFLATED if _shrinks(content) else zipfile.ZIP_STORED, 1)
+        stream.write(held.getbuffer())
 
 
 def _joined(arrays: list[Any]) -> Any:

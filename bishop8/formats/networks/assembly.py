@@ -54,10 +54,11 @@ class NetworkBuilder:
         self.states: dict[str, Sequence[str]] = {}
         self._lacking_table: dict[str, Place] = {}
         self._positions: dict[str, int] = {}
+        self._counts: dict[str, int] = {}  # of states
         self._own_names: dict[str, Hashable] = {}
         self._taken: set[Hashable] = set()
         self._own_states: dict[Hashable, States] = {}
-        self._scopes: list[list[int]] = []
+        self._scopes: list[tuple[str, ...]] = []
         self._values: list[Floats] = []  # runs of one table or several
         self._sizes: list[int] = []
         self._waiting: list[tuple[Place, str, Sequence[str], int, int, Turn | None, bool, Pieces]] = []
@@ -99,7 +100,7 @@ class NetworkBuilder:
             with self._blaming(at):
                 checked_states(own_name, own_states)
         self._own_states[own_name] = tuple(own_states)
-        self.states[name], self._positions[name] = states, len(self._positions)
+        self.states[name], self._counts[name], self._positions[name] = states, len(states), len(self._positions)
 
     def add_number(self, at: Place, name: str, carried: Mapping[str, str]) -> None:
         self._declared(at, name, (), carried)
@@ -143,7 +144,7 @@ class NetworkBuilder:
         self.check_family(at, child, parents)
         if self.reals and (numbers := [name for name in parents if name in self.reals]):
             raise self.error(at, f"{child!r} has a table, so it cannot have the continuous parent {numbers[0]!r}.")
-        return tuple([len(self.states[name]) for name in (*parents, child)])
+        return tuple(map(self._counts.__getitem__, (*parents, child)))
 
     def parents_of_number(self, at: Place, child: str, parents: Sequence[str]) -> tuple[list[str], list[str]]:
         """Those that are discrete, and those that are numbers."""
@@ -377,7 +378,7 @@ class NetworkBuilder:
         self._additions.append((at, lambda network: network.add_utility(name, own, table)))
 
     def _add(self, child: str, parents: Sequence[str], form: int, size: int) -> None:
-        self._scopes.append([self._positions[name] for name in (*parents, child)])
+        self._scopes.append((*parents, child))
         self._forms.append(form)
         self._sizes.append(size)
         del self._lacking_table[child]
@@ -392,7 +393,8 @@ class NetworkBuilder:
         variables = Variables(
             list(self._own_states), list(self._own_states.values()), documentation=self._documentation()
         )
-        factors = Factors.listed(self._scopes, self._values, self._forms, [scope[-1] for scope in self._scopes])
+        children = [self._positions[scope[-1]] for scope in self._scopes]
+        factors = Factors.listed(self._scopes, self._values, self._forms, children, self._positions)
         factors = factors._replace(size=np.array(self._sizes, np.int64))
         with self._blaming(end):
             reals = NO_REALS.having(self._gaussians) if self.reals else NO_REALS

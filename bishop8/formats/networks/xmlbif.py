@@ -64,14 +64,13 @@ def _expect_only(document: Document, parent: Element, *tags: str) -> None:
 
 def _declare(document: Document, builder: NetworkBuilder, variable: Element) -> None:
     name = text_in(document.only(variable, "NAME", "a variable"))
-    for kind in [variable.get("type", "nature"), *_texts(variable, "type")]:
-        if kind.strip().lower() not in _CHANCE_KINDS:
-            raise builder.unsupported(variable, name, kind)
-    states = document.texts(
-        children(variable, "outcome", "value") if "value" in document.names else variable.findall("outcome")
-    )
-    carried = builder.annotations.take_properties(name, _texts(variable, "property"))
-    builder.add_variable(variable, name, states, carried)
+    if (declared := variable.get("type", "nature")) != "nature" or variable.find("type") is not None:
+        for kind in [declared, *_texts(variable, "type")]:
+            if kind.strip().lower() not in _CHANCE_KINDS:
+                raise builder.unsupported(variable, name, kind)
+    outcomes = children(variable, "outcome", "value") if "value" in document.names else variable.findall("outcome")
+    carried = builder.annotations.take_properties(name, texts) if (texts := _texts(variable, "property")) else None
+    builder.add_variable(variable, name, document.texts(outcomes), carried)
 
 
 def lines(outgoing: Outgoing) -> Iterator[str]:
