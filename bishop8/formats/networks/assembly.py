@@ -288,7 +288,8 @@ class NetworkBuilder:
         starts = list(accumulate(sizes, initial=0))
         if not self.annotations.empty_rows and (values := printing.floats_of(words)) is not None:
             for start, size, turn in compress(zip(starts, sizes, turns, strict=False), turns):
-                values[start : start + size] = _turned(values[start : start + size], turn)
+                run = values[start : start + size]
+                run[:] = _turned(run, turn)
             row_widths = np.array(widths).repeat(list(map(floordiv, sizes, widths)))
             if (values := rounding.if_faultless(values, row_widths)) is not None:
                 self._values.append(values)

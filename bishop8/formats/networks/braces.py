@@ -108,18 +108,20 @@ class Syntax:
             at += 1
 
     def _without_comments(self, source: Source) -> Source:
-        if not any(map(source.text.__contains__, '"/%')):  # each string or comment begins with one of these
+        # No string or comment goes on past the last line that has one of these marks.
+        if (mark := max(map(source.text.rfind, '"/%'))) < 0:
             return source
-        parts = self._comment.split(source.text)
+        end = source.text.find("\n", mark) + 1 or len(source.text)
+        parts = self._comment.split(source.text[:end])
         last = found[-1] if (found := parts[1::2]) else ""  # one that is never closed runs to the end
         if last.startswith('"') and not self._string.fullmatch(last):
             raise source.error(
-                len(source.text) - len(last), "a string here or above is never closed. Is the file cut off?"
+                end - len(last), "a string here or above is never closed. Is the file cut off?"
             )
         if last.startswith("/*") and not last.endswith("*/", 2):
-            raise source.error(len(source.text) - len(last), "this comment is never closed.")
+            raise source.error(end - len(last), "this comment is never closed.")
         parts[1::2] = [x if x[0] == '"' else " " + "\n" * x.count("\n") if "\n" in x else " " for x in found]
-        return Source(source.name, "".join(parts))
+        return Source(source.name, "".join([*parts, source.text[end:]]))
 
 
 def unexpected(source: Source, at: int, expected: str) -> Exception:

@@ -7,7 +7,6 @@ import codecs
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import count
-from operator import attrgetter
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -104,7 +103,7 @@ class Document:
 
     def tags_beside(self, known: Collection[str]) -> Iterator[str]:
         """The outermost elements that are not `known` and hold something."""
-        if set(map(attrgetter("tag"), self._elements)).issubset(known):
+        if {element.tag for element in self._elements}.issubset(known):
             return
         for child in (waiting := self.root[:]):
             if child.tag in known:
