@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from ..errors import EvidenceError, ModelError, TooLargeError
 from ..interop.learned import LearnedDAG, LearnedGaussianNetwork, StructurePosterior
-from ..learning.columns.data import Data, Missing, NotStatesError
+from ..learning.columns.data import Data, Missing
+from ..learning.columns.judging import NotStatesError
 from ..learning.parameters.fitting import Request, fit_model
 from ..learning.parameters.templates import gaussian_template
 from ..learning.structure import posterior, sampler, search

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from ..inference.exact.queries import Queries
-from ..learning.columns.data import is_gap
+from ..learning.columns.judging import is_gap
 from ..learning.columns.raw_tables import Choices
 from ..learning.structure.whole_networks import learned_network
 from ..model.arrow import as_pandas

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import EvidenceError
-from ..learning.columns.data import FEW_VALUES, Data, is_gap
+from ..learning.columns.data import Data
+from ..learning.columns.judging import FEW_VALUES, is_gap
 from ..learning.columns.roles import INTERVALS, SET_ASIDE, TIMES, role_of
 from ..model.dates import is_named_as_time
 from ..model.flat.dynamic import Clock

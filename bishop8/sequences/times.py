@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import EvidenceError
-from ..learning.columns.data import FEW_VALUES
+from ..learning.columns.judging import FEW_VALUES
 from ..model.clocks import USUAL_SHARE, Timing, timing
 from ..model.dates import dates_in, is_named_as_time, may_wrap, times_of_day
 from ..model.flat.dynamic import Clock, Pace

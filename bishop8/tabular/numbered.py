@@ -71,19 +71,21 @@ class Column:
         return codes, values.tolist()
 
 
-class Columns(dict[Hashable, Column]):
+class Columns:
     """A table's columns by name. If they `are_kept`, all who read one share its numbering."""
 
-    __slots__ = "_are_kept", "_place", "count", "index", "table"
+    __slots__ = "_kept", "_place", "count", "index", "table"
 
     def __init__(self, table: pd.DataFrame, are_kept: bool, places: dict[Hashable, int] | None = None) -> None:
-        self.table, self.index, self._are_kept = table, table.index, are_kept
+        self.table, self.index, self._kept = table, table.index, dict[Hashable, Column]() if are_kept else None
         self.count, self._place = len(self.index), places.__getitem__ if places else table.columns.get_loc
 
-    def __missing__(self, name: Hashable) -> Column:
+    def __getitem__(self, name: Hashable) -> Column:
+        if self._kept and name in self._kept:
+            return self._kept[name]
         column = Column(cells_at(self.table, self._place(name)), name, self.index, self.count)
-        if self._are_kept:
-            self[name] = column
+        if self._kept is not None:
+            self._kept[name] = column
         return column
 
 

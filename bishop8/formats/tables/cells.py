@@ -166,7 +166,7 @@ def _letters(data: Bytes) -> tuple[bool, bool]:
     odd = comma = np.uint8(0)
     for at in range(unsigned(len(data))):
         odd, comma = np.uint8(odd | np.uint8(_is_odd(data[at]))), np.uint8(comma | np.uint8(data[at] == _COMMA))
-    return odd > 0, comma > 0
+    return bool(odd), bool(comma)
 
 
 @kernel

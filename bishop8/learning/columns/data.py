@@ -1,10 +1,9 @@
 """A table as discrete variables and coded cells, on this machine or spread over a Dask cluster."""
 
-import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial, reduce
-from itertools import chain, compress, zip_longest
+from itertools import chain, compress
 from operator import add
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -13,38 +12,22 @@ import pandas as pd
 
 from ...errors import EvidenceError, ModelError
 from ...model.documentation import UNDOCUMENTED, Documentation
-from ...model.intervals import interval_of
-from ...model.names import UNOBSERVED, code_among, trimmed, without_point_zero
-from ...model.numerals import is_number, read_numbers
+from ...model.names import UNOBSERVED
 from ...model.variables import States, Variables
 from ...runtime.arrays import Flags, Floats, Integers
 from ...runtime.wording import listing
-from ...tabular.cells import Encoder, is_gap_word, numbers_at
+from ...tabular.cells import Encoder, numbers_at
 from ...tabular.columns import checked_table, is_dask, match_columns
-from ...tabular.numbered import Column, Columns, labels_in
-from ...tabular.spellings import respellings
+from ...tabular.numbered import Columns, labels_in
 from ...tabular.weights import Part, all_weights, split_weights, weight_columns
+from .judging import MOST_STATES, Survey, states_of, survey_of
 
 Result = TypeVar("Result")
 Missing = Literal["refuse", "drop"]
 
-MOST_STATES = 100
-FEW_VALUES = 12
 _ADVICE = "Drop it, or cut it into a few bins, as learn does. If those really are its states, make it a categorical."
 # A table is read and counted in parts of so many cells, which bounds the memory that takes.
 _CELLS_AT_ONCE = 1 << 20
-_MADE_BY_DASK = {"boolean": re.compile("True|False"), "Int64": re.compile(r"0|-?[1-9]\d*")}
-
-
-class NotStatesError(EvidenceError):
-    """A column has too many different values for them to be states."""
-
-
-def as_state(value: Any) -> Hashable:
-    """Gaps turn a column of whole numbers into floats, and files pad their cells; neither makes a new state."""
-    if isinstance(value, str):
-        return without_point_zero(trimmed(value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def drops_gaps(missing: str) -> bool:
@@ -96,7 +79,7 @@ def _counted_rows(count: int, width: int, weights: Floats | None) -> Iterator[tu
 
 def parts_of(table: pd.DataFrame, weights: Floats | None) -> Iterator[Part]:
     """The rows that count, a part at a time."""
-    for rows, own in _counted_rows(*table.shape, weights):
+    for rows, own in _counted_rows(len(table.index), len(table.columns), weights):
         if isinstance(rows, np.ndarray):
             yield table.iloc[rows[0] : rows[-1] + 1].iloc[rows - rows[0]], own
         else:
@@ -121,104 +104,9 @@ def _spread_part(table: pd.DataFrame, weights: Any, variables: list[Hashable]) -
     return Columns(part, False), own
 
 
-class _Survey(NamedTuple):
-    """One partition of a column."""
-
-    values: list[Any]  # the first few distinct ones, or the categories
-    cells: float
-    is_declared: bool
-    counts: Sequence[float] = ()  # of each value that is not a category
-
-
-def is_gap(cell: object, table: pd.DataFrame) -> bool:
-    """read_table has marked the gaps already, so a word that it left was meant to stay."""
-    return is_gap_word(cell) and not ("gap_words" in table.attrs and str(cell).strip())
-
-
-def mostly(test: Callable[[Any], bool], values: Sequence[Any]) -> bool:
-    """Whether four in five pass."""
-    left = len(values)
-    for value in values:
-        left -= not test(value)
-        if left < 0.8 * len(values):
-            return False
-    return True
-
-
-def _survey(column: Column, weights: Floats | None, table: pd.DataFrame, most: int | None) -> _Survey:
-    if isinstance(column.cells, pd.Categorical):
-        return _Survey(labels_in(column.cells.categories), len(column.cells), True)
-    codes, values = column.distinct()
-    counts = cells = np.bincount(places := codes + 1, weights)[1:][:most].tolist()
-    if weights is not None:
-        cells = np.bincount(places, np.maximum(weights, 1))[1:][:most].tolist()
-    if any(map(is_gap_word, values := values[:most])):
-        if (code := code_among(values)) and is_gap(code, table):
-            raise EvidenceError(
-                f"In the column {column.name!r}, {code!r} could be a gap or a code like the others. For a code, "
-                "make the column a categorical. For a gap, replace it with None."
-            )
-        is_kept = [not is_gap(cell, table) for cell in values]
-        values, counts, cells = (list(compress(each, is_kept)) for each in (values, counts, cells))
-    return _Survey(values, sum(cells), False, counts)
-
-
-def _surveys(part: _Part, names: Sequence[Hashable]) -> list[_Survey]:
+def _surveys(part: _Part, names: Sequence[Hashable]) -> list[Survey]:
     columns, weights = part
-    return [_survey(columns[name], weights, columns.table, 10 * MOST_STATES) for name in names]
-
-
-def _in_order(numbers: Mapping[Hashable, float | None]) -> States:
-    """States by the numbers that they stand for, or as text unless they all stand for one."""
-    if all(map(interval_of, numbers)):
-        return tuple(sorted(numbers, key=lambda state: (interval_of(state) or ())[:2]))
-    return tuple(sorted(numbers, key=str if None in numbers.values() else lambda state: (numbers[state], str(state))))
-
-
-def _states_of(
-    name: Hashable, surveys: Sequence[_Survey], advice: str | None, is_spread: bool = False, keep_case: bool = False
-) -> tuple[States, dict[str, str]]:
-    """And the spellings that are read as others. Without `advice` to give, any number of values are states."""
-    state_of, counts, is_declared = {}, dict[Hashable, float](), True
-    for survey in surveys:
-        is_declared &= survey.is_declared
-        for value, count in zip_longest(survey.values, survey.counts):
-            state = state_of.setdefault(value, as_state(value))
-            if count is not None:
-                counts[state] = counts.get(state, 0) + count
-    respelt = {} if keep_case or is_declared else respellings(name, counts)
-    values = [value for value, state in state_of.items() if state not in respelt]
-    if not values:
-        raise EvidenceError(
-            f"The column {name!r} is empty, so its states are unknown. Drop it, or make it a categorical."
-        )
-    # Dask's partitions may each know only their own categories, and then declare no order.
-    if is_declared and all(survey.values == values for survey in surveys):
-        return tuple(values), respelt
-    is_numeric = mostly(is_number, values)
-    numbers = read_numbers(values, lambda _: f"Column {name!r}") if is_numeric else [None] * len(values)
-    states = dict(zip(values if is_declared else map(state_of.get, values), numbers, strict=True))
-    if is_declared or advice is None:
-        return _in_order(states), respelt
-    for kind, pattern in _MADE_BY_DASK.items() if is_spread else ():
-        if all(isinstance(state, str) and pattern.fullmatch(state) for state in states):
-            raise EvidenceError(
-                f"The column {name!r} holds the text {listing(states)}, which is also what Dask makes of such values "
-                f"in an object column. Give it the type {kind!r}, or make it a categorical to keep the text."
-            )
-    if len(states) > FEW_VALUES / 2:
-        _check_count(name, states, sum(survey.cells for survey in surveys), advice)
-    return _in_order(states), respelt
-
-
-def _check_count(name: Hashable, numbers: Mapping[Any, float | None], cells: float, advice: str) -> None:
-    """For more than a handful of states, each with the number that it stands for."""
-    count, is_fractional = len(numbers), any(number and number % 1 for number in numbers.values())
-    if count > MOST_STATES or is_fractional + (count >= 0.9 * cells) + (count > FEW_VALUES) >= 2:
-        kind = "looks continuous" if is_fractional else "looks like an identifier or a measurement"
-        raise NotStatesError(
-            f"The column {name!r} {kind}: it has {count:,} or more different values in {cells:,.0f} cells. {advice}"
-        )
+    return [survey_of(columns[name], weights, columns.table, 10 * MOST_STATES) for name in names]
 
 
 def every_state(
@@ -227,10 +115,10 @@ def every_state(
     """A column's values as states, however many there are; and the spellings that are read as others."""
     whole = columns[name]
     surveys = [
-        _survey(whole if rows is None else whole.taken(rows), own, columns.table, None)
+        survey_of(whole if rows is None else whole.taken(rows), own, columns.table, None)
         for rows, own in _counted_rows(columns.count, 1, weights)
     ]
-    return _states_of(name, surveys, None, keep_case=keep_case)
+    return states_of(name, surveys, None, keep_case=keep_case)
 
 
 def code_type(known: Variables) -> Any:
@@ -328,7 +216,7 @@ class Data:
         if unknown := [at for at in columns if names[at] not in states]:
             surveys = self.each(partial(_surveys, names=[columns[at] for at in unknown]))
             for at, found in zip(unknown, zip(*surveys, strict=True), strict=True):
-                states[names[at]] = _states_of(names[at], found, advice, self.is_spread)[0]
+                states[names[at]] = states_of(names[at], found, advice, self.is_spread)[0]
         self.variables = Variables(names, [states[name] for name in names], documentation=documentation)
         if only_states:
             return

@@ -23,7 +23,8 @@ from ...tabular.columns import checked_table, is_dask
 from ...tabular.numbered import Column, labels_in
 from ...tabular.weights import all_weights, weight_columns
 from .coarsening import Groups
-from .data import Data, columns_of, every_state, is_gap
+from .data import Data, columns_of, every_state
+from .judging import is_gap
 from .roles import INTERVALS, MOST_CONFIGURATIONS, NUMBER, SET_ASIDE, STATES, is_graded, role_of
 from .sampled_rows import USUAL_ROWS, Sample, sample_of
 

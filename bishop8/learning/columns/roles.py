@@ -17,7 +17,7 @@ from ...runtime.arrays import Floats
 from ...runtime.wording import listing
 from ...tabular.cells import in_seconds, is_gap_word, numbers_in, numbers_of
 from ...tabular.numbered import Column, Columns
-from .data import FEW_VALUES, MOST_STATES, is_gap, mostly
+from .judging import FEW_VALUES, MOST_STATES, is_gap, mostly
 
 STATES, INTERVALS, NUMBER = "states", "intervals", "number"
 _FEWEST_GRADES = 5
