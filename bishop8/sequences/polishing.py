@@ -100,8 +100,8 @@ class _Coordinates:
 
     def whitened_slopes(self, axes: Axes, moments: Moments) -> tuple[Floats, Floats]:
         by_mean, by_noise = np.zeros(axes.moves_mean.shape), np.zeros(axes.moves_noise.shape)
-        parts = map(np.ascontiguousarray, moments)
-        add_slopes(axes, self._weights, self._bias, self._triangle, *parts, by_mean, by_noise, self._room)
+        counts, means, roots = map(np.ascontiguousarray, moments)
+        add_slopes(axes, self._weights, self._bias, self._triangle, counts, means, roots, by_mean, by_noise, self._room)
         return by_mean, by_noise
 
     def slopes(self, moments: Moments, by_weights: Any = None, by_noise: Any = None) -> tuple[Floats, Floats]:
@@ -209,7 +209,7 @@ def polished(
         own = {key: _Coordinates(start[key], found.moments[key], only_variances) for key in keys}
         free = [key for key in own if key not in gathered]
         masks = [*(each.axes.moves_mean for each in own.values()), *(own[key].axes.moves_noise for key in free)]
-        ends = [0, *accumulate(map(np.count_nonzero, masks))]
+        ends = [0, *accumulate(int(np.count_nonzero(each)) for each in masks)]
         runs = list(map(slice, ends, ends[1:]))
         shifts, scales = dict(zip(own, runs, strict=False)), dict(zip(free, runs[len(own) :], strict=True))
         barred = _stretches(own, pinned) if pinned else np.zeros((0, 0))

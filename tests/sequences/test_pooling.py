@@ -30,7 +30,6 @@ def test_a_small_spread_beside_a_large_one_keeps_its_digits():
     assert pooled(parts, [np.arange(400)], np.arange(2)).root[0].diagonal() == pytest.approx([20, 2e-8], rel=1e-5)
 
 
-@pytest.mark.kernels
 @pytest.mark.parametrize("rank", [0, 1, 3, 5])
 def test_a_scatter_of_any_rank_and_units_is_factorised_and_whitened(rank):
     rows = np.random.default_rng(rank).normal(size=(rank, 5)) * [1e-8, 1, 1e8, 3, 1]

@@ -53,7 +53,7 @@ def _coefficients(packed: Packed) -> Coefficients:
     starts, numbers = packed.noise, np.concatenate([packed.numbers, [0, 0]])
     ends = np.append(starts[1:], len(packed.numbers))
     numbers[ends], numbers[ends + 1] = numbers[starts + 1], (variances := numbers[starts] ** 2)
-    return Coefficients(starts, numbers[2:], np.count_nonzero(variances) < len(variances))
+    return Coefficients(starts, numbers[2:], bool(np.count_nonzero(variances) < len(variances)))
 
 
 def _by_elimination(queries: MixedQueries, evidence: Any) -> GaussianMarginals | None:

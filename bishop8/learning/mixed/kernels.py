@@ -55,7 +55,7 @@ def _add(at: int, out: Floats, source: Floats, factor: float) -> None:
 
 
 @inline_helper
-def _dot(one: Floats, other: Floats, count: int) -> float:
+def _dot(one: Floats, other: Floats, count: np.uint64) -> float:
     total = 0.0
     for at in range(count):
         total += one[at] * other[at]
@@ -177,7 +177,7 @@ def _add_products(
         if held == tile.shape[1] or row == len(shares) - 1:
             for at in range(len(pairs)):
                 one, other = np.uint64(pairs[at, 0]), np.uint64(pairs[at, 1])
-                products[one, other] += _dot(tile[one], tile[other], np.int64(held))
+                products[one, other] += _dot(tile[one], tile[other], held)
                 products[other, one] = products[one, other]
             held = np.uint64(0)
 

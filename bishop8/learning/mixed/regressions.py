@@ -194,7 +194,7 @@ class Regressions:
 
     def maximised(self, before: Numbers, found: Sums, *_: object) -> tuple[Numbers, bool]:
         """A class that has all but emptied is dropped. The iterations are counted, so no change is measured."""
-        layout, (counts, products, _), sizes = self.layout, found, found.products[0, :, 0, 0]
+        layout, counts, products, sizes = self.layout, found.counts, found.products, found.products[0, :, 0, 0]
         if min(listed := sizes.tolist()) < 2:
             kept = sizes >= min(2, max(listed))
             counts, products, sizes = counts[kept], products.compress(kept, axis=1), sizes[kept]
