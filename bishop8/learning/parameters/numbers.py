@@ -163,7 +163,7 @@ class Parameters:
         if not tolerance:
             return model, False
         moments = [stack.moments(found.moments) for stack, _ in steps]
-        allowed = tolerance * max(found.counts.sum() + sum(each.count.sum() for each in moments), 1)
+        allowed = tolerance * (found.counts.sum() + sum(each.count.sum() for each in moments) or 1)
         change = np.abs(plain_values(model) - plain_values(before)) @ found.counts
         for (stack, fitted), own in zip(steps, moments, strict=True):
             if change < allowed:  # until the last iterations, the tables alone have moved too far
