@@ -34,7 +34,7 @@ def new_content(path: Path, extension: str = "") -> Iterator[BinaryIO]:
             raise FormatError(f"Cannot write {path}: it is a folder or a device, not a file.")
         if mode is not None and not (mode & stat.S_IWUSR or os.access(target, os.W_OK)):
             raise FormatError(f"Cannot write {path}: it is read-only.")
-        temporary = f"{target.rpartition(os.sep)[0]}{os.sep}.{os.urandom(6).hex()}{extension}"
+        temporary = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}{extension}")
         with if_terminated(remove := partial(os.unlink, temporary)):
             try:
                 with open(temporary, "xb", _BUFFER) as stream:

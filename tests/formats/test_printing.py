@@ -10,7 +10,7 @@ import pytest
 
 import bishop8 as b8
 from bishop8.formats import files
-from bishop8.formats.networks import assembly, markup, printing
+from bishop8.formats.networks import assembly, bif, markup, printing
 
 TEXT_FORMATS = ["bif", "xdsl", "net", "xmlbif", "dne", "uai"]
 
@@ -50,6 +50,7 @@ def test_what_is_no_float_is_not_read(either_library, word):
 @pytest.mark.parametrize("extension", TEXT_FORMATS)
 def test_tables_that_are_read_in_several_lots_keep_their_places(tmp_path, monkeypatch, extension):
     monkeypatch.setattr(assembly, "_WORDS_AT_A_TIME", 20)
+    monkeypatch.setattr(bif, "_ROWS_AT_A_TIME", 2)
     graph, rng = b8.FactorGraph(), np.random.default_rng(1)
     graph.add_conditional("v0", [], [-0.0, 1e-7, 1 - 1e-7])
     for at in range(1, 12):

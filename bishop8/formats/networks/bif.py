@@ -21,7 +21,7 @@ from .annotations import properties
 from .assembly import NetworkBuilder, Pieces
 from .braces import C_COMMENT, ONE_LINE_STRING, Block, Syntax, read_as, unexpected
 from .outgoing import Outgoing
-from .printing import printed_rows
+from .printing import printed, printed_rows
 
 _SYNTAX = Syntax(ONE_LINE_STRING, C_COMMENT, has_stray_quotes=True)
 _KEYWORD = re.compile(r"^[ \t]*+(network|variable|probability)(?![\w-])", re.MULTILINE | re.IGNORECASE)
@@ -42,6 +42,7 @@ _RESERVED = re.compile(
 )
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 _NOT_PLAIN = re.compile(r'[\s,|()"]')
+_ROWS_AT_A_TIME = 1024  # as their labels may take far more room than their numbers
 _EXPECTED = {
     "network": "a property",
     "variable": "'type discrete [n] { states };' (only discrete variables are supported)",
@@ -221,13 +222,17 @@ def lines(outgoing: Outgoing) -> Iterator[str]:
         more = _properties(outgoing.about(at, each), own | outgoing.carried(at)) if own or at in annotated else ""
         yield f"variable {name} {{\n  type discrete [ {len(each)} ] {{ {', '.join(each)} }};\n{more}}}"
     for family in families:
-        rows, child = printed_rows(outgoing.conditional(family)).replace(" ", ", "), names[family.child]
-        if family.parents:
-            given = map(", ".join, itertools.product(*[states[at] for at in family.parents]))
-            rows = ";\n  (".join(map(") ".join, zip(given, rows.split("\n"), strict=True)))
-            yield f"probability ( {child} | {', '.join([names[at] for at in family.parents])} ) {{\n  ({rows};\n}}"
-        else:
-            yield f"probability ( {child} ) {{\n  table {rows};\n}}"
+        child, table = names[family.child], outgoing.conditional(family)
+        if not family.parents:
+            yield f"probability ( {child} ) {{\n  table {printed(table).replace(' ', ', ')};\n}}"
+            continue
+        yield f"probability ( {child} | {', '.join([names[at] for at in family.parents])} ) {{"
+        given = map(", ".join, itertools.product(*[states[at] for at in family.parents]))
+        for start in range(0, len(rows := table.reshape(-1, table.shape[-1])), _ROWS_AT_A_TIME):
+            texts = printed_rows(rows[start : start + _ROWS_AT_A_TIME]).replace(" ", ", ").split("\n")
+            pairs = zip(itertools.islice(given, len(texts)), texts, strict=True)
+            yield "  (" + ";\n  (".join(map(") ".join, pairs)) + ";"
+        yield "}"
 
 
 def _properties(about: About, more: dict[str, str]) -> str:

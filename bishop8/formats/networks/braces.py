@@ -115,9 +115,7 @@ class Syntax:
         parts = self._comment.split(source.text[:end])
         last = found[-1] if (found := parts[1::2]) else ""  # one that is never closed runs to the end
         if last.startswith('"') and not self._string.fullmatch(last):
-            raise source.error(
-                end - len(last), "a string here or above is never closed. Is the file cut off?"
-            )
+            raise source.error(end - len(last), "a string here or above is never closed. Is the file cut off?")
         if last.startswith("/*") and not last.endswith("*/", 2):
             raise source.error(end - len(last), "this comment is never closed.")
         parts[1::2] = [x if x[0] == '"' else " " + "\n" * x.count("\n") if "\n" in x else " " for x in found]
