@@ -34,6 +34,12 @@ def no_kept_trees():
     kept_trees.clear()
 
 
+@pytest.fixture
+def no_model_is_small(monkeypatch):
+    """Otherwise `approximate` and `best_found` hand a small model straight to the exact engine."""
+    monkeypatch.setattr("bishop8.inference.approximate.rough._MOST_ITEMS_TRIED", -1)
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """The folder of other tools' files. Its tests skip only outside CI, and only if no folder is named."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError, TooLargeError
-from ..inference.exact.queries import Queries
+from ..inference.exact.queries import Queries, flags_of
 from ..inference.exact.questions.marginals import marginals
 from ..model.evidence import UNOBSERVED, Findings
 from ..model.flat.model import FlatModel
@@ -41,8 +41,7 @@ def ranked_tests(
     else:
         tests = known.positions(candidates)
 
-    wanted = np.zeros(len(known), bool)
-    wanted[tests] = True
+    wanted = flags_of(model, tests)
     log_belief, log_outcomes = _given_each_state(model, findings, targets, combinations, wanted, memory_limit)
     chosen = int(log_belief.argmax()) if chosen is None else chosen
     terms, updated = information_terms(log_belief[:, None], log_outcomes, chosen)

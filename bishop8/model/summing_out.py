@@ -54,8 +54,12 @@ def _sum_out_states(
     draft: Draft, variable: int, children: list[Hashable], marks: Mapping[Hashable, EmptyRows]
 ) -> Mapping[Hashable, EmptyRows]:
     """The work is done on a small model of just the factors that the variable touches."""
-    factors = draft.some(touching := draft.touching(variable))
-    members, name = np.union1d(factors.scope, variable), draft.names[variable]
+    touching, name = draft.touching(variable), draft.names[variable]
+    if touching == [draft.conditional_of.get(variable)]:  # a leaf, whose conditional sums to 1
+        draft.drop(touching[0])
+        return {each: rows for each, rows in marks.items() if each != name}
+    factors = draft.some(touching)
+    members = np.union1d(factors.scope, variable)
     is_network = len(draft.conditional_of) == draft.factor_count
     if is_network and children and variable not in draft.conditional_of and len(draft.states[variable]) > 1:
         raise ModelError(

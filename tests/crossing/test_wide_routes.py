@@ -21,16 +21,16 @@ from bishop8.model.evidence import resolve
 from bishop8.runtime import deadline
 from bishop8.runtime.deadline import Deadline
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.kernels, pytest.mark.usefixtures("no_model_is_small")]
 
 
-def check_sums(case):
+def check_sums(case, engine=b8.infer):
     if not case.is_possible:
         with pytest.raises(b8.ImpossibleEvidenceError):
-            b8.infer(case.graph, case.evidence)
+            engine(case.graph, case.evidence)
         return
     for targets in None, case.targets:
-        found = b8.infer(case.graph, case.evidence, targets)
+        found = engine(case.graph, case.evidence, targets)
         assert found.log_z == pytest.approx(np.log(case.weights().sum()), abs=1e-9)
         for name in targets or case.names:
             np.testing.assert_allclose(found.marginals[name], case.posterior([name]), atol=1e-11)
@@ -51,6 +51,13 @@ def check_maxima(case, engine=b8.most_probable, subsets=True):
 @pytest.fixture
 def nothing_is_modest(monkeypatch):
     monkeypatch.setattr(programs, "_MODEST_WORK", -1)
+
+
+def test_a_small_model_gets_exact_answers_at_once(monkeypatch):
+    monkeypatch.undo()
+    for case in cases(60, seed=169):
+        check_sums(case, b8.approximate)
+        check_maxima(case, b8.best_found)
 
 
 def test_narrowing_changes_no_answer(nothing_is_modest):
@@ -240,7 +247,7 @@ def test_gibbs_sampling_in_one_block_is_exact(monkeypatch, is_lowered):
         return buckets(*arguments)
 
     monkeypatch.setattr(ties, "_buckets", perhaps_refused)
-    monkeypatch.setattr(ties, "connected_components", lambda links, _: (1, np.zeros(links.shape[0], int)))
+    monkeypatch.setattr(ties, "_components", lambda _, count: (1, np.zeros(count, int)))
     for number, case in enumerate(cases(100, seed=165)):
         if not case.is_possible:
             with pytest.raises(b8.ImpossibleEvidenceError):

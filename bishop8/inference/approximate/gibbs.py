@@ -138,17 +138,15 @@ def gibbs_samples(
         states, own = np.where(given.states == UNOBSERVED, start, given.states), samples[:, chain::CHAINS]
         for first in range(0, total, step):
             progress.report("Sampling", (chain + first / total) / CHAINS)
-            sweeps = np.arange(first, min(first + step, total)) - burn_in
-            history = np.empty((len(sweeps), len(known)), np.int32)
-            _sweeps(*arrays, states, rng.random((len(sweeps), len(buckets.variable))), history)
+            history = np.empty((min(step, total - first), len(known)), np.int32)
+            _sweeps(*arrays, states, rng.random((len(history), len(buckets.variable))), history)
             # One sweep gives each block a possible setting, if it has any.
             if not first and log_weight(swept, given, states) == -math.inf:
                 raise findings.impossible_in(model)
-            is_kept = (sweeps >= 0) & (sweeps % thin == thin - 1) & (sweeps < own.shape[1] * thin)
-            own[:, sweeps[is_kept] // thin] = history[is_kept].T
-            frequencies[chain] += np.bincount(
-                (history[sweeps >= 0] + known.state_start[:-1]).ravel(), None, frequencies.shape[1]
-            )
+            history, before = history[max(burn_in - first, 0) :], max(first - burn_in, 0)
+            rows = history[(-1 - before) % thin :: thin][: max(own.shape[1] - (done := before // thin), 0)]
+            own[:, done : done + len(rows)] = rows.T
+            frequencies[chain] += np.bincount((history + known.state_start[:-1]).ravel(), None, frequencies.shape[1])
     ratios, gaps = _r_hat(frequencies / compared), np.ptp(frequencies, axis=0) / compared
     if ratios.max(initial=1) > _MOST_R_HAT:
         name = known.names[int(known.state_start.searchsorted(ratios.argmax(), "right")) - 1]

@@ -5,6 +5,7 @@ The method is that of Liu, Fisher and Ihler (2015), in many independent runs. Th
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ from ..exact.large.cutset import tree_along
 from ..exact.large.job import Job
 from ..exact.plan.narrowing import Narrowed, narrow
 from ..exact.plan.planning import question_given
-from ..exact.queries import ExactJoints
+from ..exact.queries import ExactJoints, flags_of
+from ..exact.questions.marginals import marginals as read_marginals
 from . import rough
 from .bucket_kernels import tally
 from .buckets import BYTES_PER_ENTRY, SECONDS_PER_ENTRY, MiniBuckets, Samples
@@ -121,8 +123,14 @@ def approximate(
     model: FlatModel, findings: Findings, asked: list[int] | None, deadline: Deadline, memory_limit: float | None,
     rng: np.random.Generator, may_slice: bool = True,
 ) -> Approximation:  # fmt: skip
-    wanted = np.isin(np.arange(len(model.variables)), range(len(model.variables)) if asked is None else asked)
-    question = question_given(findings, marginals=wanted)
+    def exact(log_z: float, found: Floats) -> Approximation:
+        joints = ExactJoints(model, findings, memory_limit)
+        return Approximation(model, findings, found, log_z, joints, 0 * found, (log_z, log_z), "", asked=asked)
+
+    question = question_given(findings, marginals=flags_of(model, asked))
+    read = partial(read_marginals, state_start=model.variables.state_start)
+    if found := rough.exactly(model, findings, question, read, memory_limit):
+        return exact(*found)
     rough.require_answer(model, deadline, memory_limit, by_messages=True)
     if not rough.can_plan(model, question, deadline, memory_limit):
         return rough.marginals(model, findings, narrow(model, findings, question), asked, deadline, memory_limit)
@@ -131,11 +139,7 @@ def approximate(
     if may_slice or job.plan.is_whole:
         turn = deadline.share(0.7)
         if found := job.run(max(turn.left, 0.01), Deadline(max(turn.left, 1.0))):
-            log_z, marginals = found
-            joints = ExactJoints(model, findings, memory_limit)
-            return Approximation(
-                model, findings, marginals, log_z, joints, 0 * marginals, (log_z, log_z), "", asked=asked
-            )
+            return exact(*found)
     if not rough.can_sample(job.narrowed.model, deadline, job.memory_limit):
         return rough.marginals(model, findings, job.narrowed, asked, deadline, memory_limit)
     return _sampled(job, asked, deadline, rng)

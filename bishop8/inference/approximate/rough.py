@@ -4,6 +4,7 @@ Costs are counted from the model's size, for an ordinary machine, so that nothin
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,7 +25,8 @@ from ..exact.large.job import is_all_maximised
 from ..exact.plan.narrowing import Narrowed, entries_at, log_values
 from ..exact.plan.planning import records_for
 from ..exact.plan.tree import Part, Question
-from ..exact.queries import ExactJoints, LogEvidence
+from ..exact.queries import ExactJoints, LogEvidence, Queries
+from ..exact.run.calibration import Calibration
 from ..messages.links import NONE, LinkLayout
 from ..messages.results import Beliefs
 from ..messages.run import Options, pass_messages
@@ -38,6 +40,7 @@ _SECONDS_TO_ANSWER, _SECONDS_TO_PLAN, _SECONDS_TO_SAMPLE = 1.5e-7, 1e-6, 2.5e-6
 _BYTES_TO_ANSWER, _BYTES_FOR_MESSAGES = 65, 30
 _SECONDS_PER_STRUCTURE = 5e-6  # to write one as tables
 _SECONDS_PER_ENTRY, _BYTES_PER_LINK_STATE = 1e-9, 32
+_MOST_ITEMS_TRIED, _MOST_WORK_TRIED = 5_000, 1e6
 _DAMPING, _SETTLED = 0.3, 1e-4
 
 
@@ -47,6 +50,16 @@ def size_of(model: FlatModel) -> int:
 
 def _least_seconds(model: FlatModel) -> float:
     return _SECONDS_TO_ANSWER * size_of(model) + _SECONDS_PER_ENTRY * float(model.parameter_start[-1])
+
+
+def exactly(
+    model: FlatModel, findings: Findings, question: Question, read: Callable[[Calibration], Floats],
+    memory_limit: float | None,
+) -> tuple[float, Floats] | None:  # fmt: skip
+    """ln Z and the exact answer, if finding that takes less time than choosing a method would."""
+    if size_of(model) > _MOST_ITEMS_TRIED or len(model.values) > _MOST_WORK_TRIED or not model.is_tabular:
+        return None
+    return Queries(model, None, memory_limit).if_quick(findings, question, read, None, _MOST_WORK_TRIED)[0]
 
 
 def require_answer(model: FlatModel, deadline: Deadline, memory_limit: float | None, *, by_messages: bool) -> None:

@@ -28,7 +28,7 @@ from ..exact.large.job import Job, is_all_maximised, without_sums
 from ..exact.plan.narrowing import Narrowed, entries_at, log_values, narrow
 from ..exact.plan.planning import question_given
 from ..exact.plan.tree import JoinTree, Question
-from ..exact.queries import LogEvidence
+from ..exact.queries import LogEvidence, flags_of
 from ..exact.questions.maxima import maximiser
 from ..exact.run.program import Program
 from . import rough
@@ -138,18 +138,19 @@ class _Climber:
 def best_found(
     model: FlatModel, findings: Findings, asked: list[int] | None, deadline: Deadline, memory_limit: float | None
 ) -> BestFound:
-    is_asked = np.isin(np.arange(len(model.variables)), range(len(model.variables)) if asked is None else asked)
-    question = question_given(findings, stages=is_asked.astype(np.int64))
-    rough.require_answer(model, deadline, memory_limit, by_messages=False)
-    if not rough.can_plan(model, question, deadline, memory_limit):
-        return rough.best(model, findings, narrow(model, findings, question), asked, deadline, memory_limit)
-    job = Job.of(model, findings, question, memory_limit, deadline)
-
     def proved(log_value: float, states: Integers) -> BestFound:
         return BestFound(
             model, findings, states, log_value, log_value, asked=asked, find_log_z=LogEvidence(memory_limit)
         )
 
+    is_asked = flags_of(model, asked)
+    question = question_given(findings, stages=is_asked.astype(np.int64))
+    if found := rough.exactly(model, findings, question, maximiser, memory_limit):
+        return proved(*found)
+    rough.require_answer(model, deadline, memory_limit, by_messages=False)
+    if not rough.can_plan(model, question, deadline, memory_limit):
+        return rough.best(model, findings, narrow(model, findings, question), asked, deadline, memory_limit)
+    job = Job.of(model, findings, question, memory_limit, deadline)
     if job.prepare(0.0).seconds < 0.1 * deadline.left + 0.01 and (found := job.run(math.inf)):
         return proved(*found)
     narrowed, rng = without_sums(job, question, deadline.left), np.random.default_rng(0)

@@ -9,8 +9,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ...errors import TooLargeError
 from ...model.evidence import UNOBSERVED, Findings
@@ -81,6 +79,14 @@ def _has_zero(model: FlatModel, factor: int, states: Integers) -> bool:
     return model.kind(factor).can_be_zero(model.parameters(factor), model.shape_of(factor), cut)
 
 
+def _components(links: list[tuple[int, int]], count: int) -> tuple[int, Integers]:
+    if not links:
+        return count, np.arange(count)
+    from scipy.sparse import coo_array, csgraph  # slow to load
+
+    return csgraph.connected_components(coo_array((np.ones(len(links)), tuple(np.array(links).T)), (count,) * 2), False)
+
+
 def _blocks(model: FlatModel, states: Integers, relevant: Flags) -> Integers:
     """Each variable's block. The children of the factors that are not `relevant` come last, parents first."""
     _, first, table = np.unique(model.table_start, return_index=True, return_inverse=True)
@@ -90,8 +96,7 @@ def _blocks(model: FlatModel, states: Integers, relevant: Flags) -> Integers:
         free = [variable for variable in model.scope_of(factor) if states[variable] == UNOBSERVED]
         if len(free) > 1 and _has_zero(model, factor, states):
             pairs += [(free[0], other) for other in free[1:]]
-    one, other = np.array(pairs, np.int64).reshape(-1, 2).T
-    count, block = connected_components(coo_array((np.ones(len(one)), (one, other)), (len(states),) * 2), False)
+    count, block = _components(pairs, len(states))
     own = {int(model.child[factor]): factor for factor in np.flatnonzero(~relevant).tolist()}
     block[model.children_first(own)[::-1]] = count + np.arange(len(own))
     return block.astype(np.int64)

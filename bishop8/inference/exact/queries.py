@@ -35,6 +35,14 @@ if TYPE_CHECKING:
 _MOST_BATCHES = 16
 
 
+def flags_of(model: FlatModel, positions: list[int] | None) -> Flags:
+    """Of some variables, or of all."""
+    flags = filled(len(model.shapes.cardinalities), positions is None, bool)
+    if positions:
+        flags[positions] = True
+    return flags
+
+
 class Queries:
     """Exact questions about one discrete model. Each kind of question gets a program, which is kept.
 
@@ -53,7 +61,7 @@ class Queries:
         self._time_limit = checked_seconds(time_limit)
         self._runs_once = runs_once and memory_limit is None  # it narrows a copy of the model, which takes memory
         self._targets = None if targets is None else model.variables.positions(targets)
-        self._wanted = self._flags(self._targets)
+        self._wanted = flags_of(self._model, self._targets)
         self._programs = Programs(model, self._memory_limit)
 
     @cached_property
@@ -68,7 +76,7 @@ class Queries:
         """Make the program for evidence on `observed`, with more care than a one-off."""
         is_nothing = observed is None or (isinstance(observed, tuple) and not observed)
         positions = [] if is_nothing else self._model.variables.positions(observed)
-        self._programs.prepare(Question(self._flags(positions), marginals=self._wanted))
+        self._programs.prepare(Question(flags_of(self._model, positions), marginals=self._wanted))
 
     @property
     def cost(self) -> Cost:
@@ -108,7 +116,7 @@ class Queries:
         return self.infer_given(findings, None if targets is None else self._model.variables.positions(targets), trace)
 
     def infer_given(self, findings: Findings, asked: list[int] | None = None, trace: bool | int = False) -> Posterior:
-        model, wanted = self._model, self._wanted if asked is None else self._flags(asked)
+        model, wanted = self._model, self._wanted if asked is None else flags_of(self._model, asked)
         asked = self._targets if asked is None else asked
         messages = None
         if limit := message_limit(trace):
@@ -131,7 +139,7 @@ class Queries:
         return self.most_probable_given(resolve(self._model, evidence), asked)
 
     def most_probable_given(self, findings: Findings, asked: list[int] | None = None) -> MostProbable:
-        question = question_given(findings, stages=self._flags(asked).astype(np.int64))
+        question = question_given(findings, stages=flags_of(self._model, asked).astype(np.int64))
         log_value, states, _ = self._read(findings, question, maximiser)
         find_log_z = LogEvidence(self._memory_limit, self._time_limit)
         return MostProbable(self._model, findings, states, log_value, asked=asked, find_log_z=find_log_z)
@@ -184,6 +192,22 @@ class Queries:
         """A run for the `Question` with these fields. `recycle` it once it has been read."""
         return self._programs.run(findings, self._programs.for_question(question_given(findings, **wanted)), strict)
 
+    def if_quick(
+        self, findings: Findings, question: Question, read: Callable[[Calibration], Floats],
+        hint: Integers | None = None, most_work: float = np.inf,
+    ) -> tuple[tuple[float, Floats] | None, Integers | None]:  # fmt: skip
+        """ln Z and a reading of the run, unless that is a long job or does not fit. Also the best order known."""
+        program, order = self._programs.if_modest(question, hint, most_work)
+        if program is None:
+            return None, order
+        try:
+            calibration = self._programs.run(findings, program)
+        except PlanTooLargeError:  # wide numbers take twice the memory
+            return None, order
+        found = calibration.log_z, read(calibration)
+        self.recycle(calibration)
+        return found, order
+
     def _read(
         self,
         findings: Findings,
@@ -192,28 +216,15 @@ class Queries:
         hint: Integers | None = None,
     ) -> tuple[float, Floats, Integers | None]:
         """ln Z, a reading of the run, and its order. A large job is narrowed to its evidence, and sliced if need be."""
-        program, order = self._programs.if_modest(question, hint)
-        if program is not None:
-            try:
-                calibration = self._programs.run(findings, program)
-            except PlanTooLargeError:  # wide numbers take twice the memory
-                del program
-            else:
-                found = calibration.log_z, read(calibration), order
-                self.recycle(calibration)
-                return found
+        found, order = self.if_quick(findings, question, read, hint)
+        if found is not None:
+            return *found, order
         from .large.job import answer
 
         return *answer(self._model, findings, question, self._memory_limit, self._time_limit, order), None
 
     def recycle(self, calibration: Calibration) -> None:
         self._programs.recycle(calibration)
-
-    def _flags(self, positions: list[int] | None) -> Flags:
-        flags = filled(len(self._model.variables), positions is None, bool)
-        if positions:
-            flags[positions] = True
-        return flags
 
     def _program_for(self, evidence: Evidence | None) -> Program:
         findings = match_evidence(self._model.variables, evidence)

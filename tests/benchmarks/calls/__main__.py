@@ -19,18 +19,9 @@ from ..timing import milliseconds, print_header, print_row
 from .inputs import SIZES
 
 TOPICS = [
-    "questions",
-    "rows",
-    "graphs",
-    "files",
-    "learning",
-    "numbers",
-    "sequences",
-    "others",
-    "commands",
-    "models",
+    "questions", "rows", "graphs", "files", "learning", "numbers", "sequences", "others", "commands", "models",
     "chapter",
-]
+]  # fmt: skip
 # A peer that is quicker than this is not raced. Our call must then be as quick, on one of our own models.
 INSTANT = 50e-6
 TURN = 0.003

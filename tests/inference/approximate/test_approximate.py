@@ -19,7 +19,7 @@ from bishop8.model.evidence import resolve
 from bishop8.runtime import deadline
 from bishop8.runtime.deadline import Deadline
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.kernels, pytest.mark.usefixtures("no_model_is_small")]
 
 
 @pytest.fixture(autouse=True)

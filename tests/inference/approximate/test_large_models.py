@@ -17,7 +17,7 @@ from bishop8.inference.exact.plan.planning import question_given
 from bishop8.model.evidence import resolve
 from bishop8.runtime.deadline import Deadline
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.kernels, pytest.mark.usefixtures("no_model_is_small")]
 
 
 def random_scopes(seed):

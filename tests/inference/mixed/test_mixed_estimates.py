@@ -33,7 +33,7 @@ def test_what_fits_is_exact():
     assert b8.approximate(b8.book.gaussian_chain(), {"x3": 0.0}).mean("x1") == pytest.approx(0.68, abs=0.01)
 
 
-def test_only_the_states_are_sampled_if_they_alone_are_too_wide(monkeypatch):
+def test_only_the_states_are_sampled_if_they_alone_are_too_wide(monkeypatch, no_model_is_small):
     monkeypatch.setattr(importance.Job, "run", lambda *_: None)
     network = random_network(np.random.default_rng(3), 4)
     found, expected = b8.approximate(network.graph, {"x3": 1}, time_limit=0.3, seed=0), network.components({"x3": 1})

@@ -15,6 +15,7 @@ from ....model.evidence import UNOBSERVED, Findings
 from ....model.families.forms import IS_NOISY
 from ....model.flat.lowering import as_tables
 from ....model.flat.model import FlatModel
+from ....model.table_algebra import aligned
 from ....results.maximum import MostProbable
 from ....runtime import arithmetic, memory, progress
 from ....runtime.arrays import Flags, Floats, Integers
@@ -92,9 +93,9 @@ def _from_tree(calibration: Calibration) -> Ranked:
         for at in range(first, len(steps)):
             dropped, tables = steps[at]
             logs = _options(tables[0], dropped, states) + _options(tables[1], dropped, states)
-            taken, *runner_up = np.argsort(-logs, axis=None, kind="stable")[rank : rank + 2]
+            taken, *runner_up = (-logs).argsort(None, "stable")[rank : rank + 2].tolist()
             states[dropped] = np.unravel_index(taken, logs.shape)
-            if runner_up and (loss := logs.flat[taken] - logs.flat[runner_up[0]]) < np.inf:
+            if runner_up and (loss := logs.item(taken) - logs.item(runner_up[0])) < np.inf:
                 heapq.heappush(waiting, (cost + float(loss), next(tick), states, at, rank + 1))
             rank = 0
         yield -cost, states
@@ -102,9 +103,9 @@ def _from_tree(calibration: Calibration) -> Ranked:
 
 def _options(table: Table, dropped: list[int], states: Integers) -> Floats:
     """ln of a table over the variables that a step drops, at the states chosen for the rest, but for a constant."""
-    cut: Any = tuple(slice(None) if variable in dropped else states[variable] for variable in table.variables)
-    free = Table([variable for variable in table.variables if variable in dropped], table.numbers[(*cut, ...)])
-    return arithmetic.logarithms(free.over(dropped).numbers)
+    cut: Any = [slice(None) if variable in dropped else states.item(variable) for variable in table.variables]
+    free = [variable for variable in table.variables if variable in dropped]
+    return arithmetic.logarithms(aligned(table.numbers[(*cut, ...)], free, dropped))
 
 
 class _Search:
