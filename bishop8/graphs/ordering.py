@@ -27,6 +27,8 @@ CEILING = 1e60
 _EFFORT_ON_USELESS_ORDER = 1e7
 # In variables. An attempt on a vast graph takes seconds to meet its first large clique, so a patch is tried first.
 _PATCH, _VAST = 5_000, 50_000
+# A sweep loads SciPy, and gains little on an order that is both narrower and cheaper than this.
+_WIDTH_SWEPT, _ENTRIES_SWEPT = 8, 1e6
 _COUNTERS = (0,) * (len(greedy.ATTEMPT.names or ()) - 5)  # what follows an attempt's five settings
 _EFFORT_FIELD = (greedy.ATTEMPT.names or ()).index("effort")
 
@@ -147,7 +149,7 @@ def find_order(
     # Every good order starts with the same run, so the attempts compete on what it leaves.
     initial, start, core = best, best.order[: opening.length], stages.copy()
     core[start] = ABSENT
-    heuristics = _heuristics(graph, core)
+    heuristics = _heuristics(graph, core, best.treewidth >= _WIDTH_SWEPT or best.entries >= _ENTRIES_SWEPT)
     while is_worth_more():
         progress.report("Planning")
         seed += 1
@@ -192,12 +194,12 @@ def _ranks_of(order: Integers, count: int) -> Integers:
     return ranks
 
 
-def _heuristics(graph: _Graph, stages: Integers) -> Iterator[_Heuristic]:
+def _heuristics(graph: _Graph, stages: Integers, may_sweep: bool = True) -> Iterator[_Heuristic]:
     yield _Heuristic(FILL)
     yield _Heuristic(AVERAGE_FILL, weighted=True)
     yield _Heuristic(SIZE)
     yield _Heuristic(AVERAGE_FILL)
-    yield _Heuristic(RANK, ranks=graph.sweep(stages))
+    yield _Heuristic(RANK, ranks=graph.sweep(stages)) if may_sweep else _Heuristic(FILL, True, 0.2)
     draw = random.Random(0)
     while True:
         rule = draw.choice([FILL, FILL, AVERAGE_FILL, AVERAGE_FILL, SIZE])
