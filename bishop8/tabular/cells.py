@@ -92,15 +92,17 @@ class _Reader(dict[Hashable, int]):
     """From a cell to its position among one variable's states, or `UNOBSERVED`, or `UNKNOWN`."""
 
     def __init__(self, states: StateMatcher) -> None:
-        # Most columns cannot tell a state such as None or NaN from a gap.
-        self.update({state: at for state, at in states.exact.items() if not is_missing(state)})
         self[None], self._states, self._intervals = UNOBSERVED, states, states.intervals
         self._none = states.exact.get(None)
 
     def __missing__(self, cell: Hashable) -> int:
-        found = UNOBSERVED if is_missing(cell) else self._states.observed(cell)
-        if type(cell) is str and len(self) < _MOST_SPELLINGS:  # equal values of other types may be spelt apart
-            self[cell] = found
+        if is_missing(cell):  # most columns cannot tell a state such as None or NaN from a gap
+            return UNOBSERVED
+        if (found := self._states.exact.get(cell)) is None:
+            found = self._states.observed(cell)
+            if type(cell) is not str or len(self) > _MOST_SPELLINGS:  # equal values of other types may be spelt apart
+                return found
+        self[cell] = found
         return found
 
     def positions(self, column: Column) -> tuple[Any, bool]:
