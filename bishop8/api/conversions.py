@@ -5,26 +5,38 @@ linear-Gaussian network unless the result is directed.
 """
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 import networkx as nx
 
 from ..errors import ModelError
 from ..graphs import bipartite, directed, undirected
+from ..graphs.cliques import maximal_cliques
 from ..graphs.links import links_of
 from ..graphs.names import node_in, nodes_in
 from ..graphs.treewidth import least_width
-from ..graphs.views import any_dag_of, dag_of, documentation_in, flat_view, has_tables, is_model, view_of
+from ..graphs.views import (
+    any_dag_of,
+    documentation_in,
+    flat_view,
+    has_tables,
+    is_model,
+    look_at,
+    require_directed,
+    view_of,
+)
 from ..independence import conversions, triangulation
 from ..inference.gaussian.conversions import redirected
 from ..inference.gaussian.joint import Gaussian
 from ..inference.snapshots import flat_model, require_gaussian
 from ..model.acyclic import topological_order
 from ..model.base import Model, as_given, as_pgmpy, as_written
-from ..model.documentation import attach
+from ..model.documentation import UNDOCUMENTED, attach
 from ..model.evidence import require_inputs
 from ..model.factor_graph import FactorGraph
 from ..model.flat.empty_rows import derived
+from ..model.flat.keeping import kept
 from ..model.flat.model import FlatModel
 from ..model.flat.reals import Reals
 from ..model.gaussian_network import GaussianNetwork
@@ -37,7 +49,8 @@ Derived = TypeVar("Derived", bound=nx.Graph)
 
 def _titled_as(model: Any, graph: Derived) -> Derived:
     """A graph that was derived from a model, with the documentation of the nodes that it has."""
-    attach(documentation_in(model).among(graph), graph.graph, graph.nodes)
+    if (documentation := documentation_in(model)) is not UNDOCUMENTED:
+        attach(documentation.among(graph), graph.graph, graph.nodes)
     return graph
 
 
@@ -51,21 +64,35 @@ def moralize(model: Any) -> undirected.MoralGraph:
     >>> print(*b8.moralize(b8.book.fuel_gauge()).lost_independences)
     B is independent of F given nothing
     """
-    moral = undirected.moralized(dag_of(any_dag_of(model)))
+    dag = _dag_in(any_dag_of(model))
     if not has_tables(model):
-        return _titled_as(model, moral)
+        return _titled_as(model, undirected.moralized(dag, undirected.MoralGraph))
     from ..interop.moral import MoralNetwork
 
-    potentials = conversions.on_cliques(flat_model(model), undirected.maximal_cliques(moral))
-    return MoralNetwork.on(_titled_as(model, moral), to_pgmpy(potentials, "markov").factors)
+    network = _titled_as(model, undirected.moralized(dag, MoralNetwork, weight=None))
+    flat = flat_model(model)
+    network.factors_from(partial(_clique_factors, flat), at_once=not kept(flat, conversions.surely_fits_cliques))
+    return network
+
+
+def _clique_factors(flat: FlatModel, families: list[tuple[Hashable, ...]]) -> list[Any]:
+    cliques = maximal_cliques(undirected.linking([family[-1] for family in families], families))
+    return to_pgmpy(conversions.on_cliques(flat, cliques), "markov").factors
+
+
+def _dag_in(model: Any) -> Any:
+    """It must not be changed or kept."""
+    require_directed((graph := look_at(model).graph).is_directed())
+    return graph
 
 
 def _links_of(model: Any) -> nx.Graph:
-    return _without_arrows(view_of(any_dag_of(model)).graph)
+    model = any_dag_of(model)
+    return _without_arrows(graph if (graph := look_at(model).graph).is_directed() else view_of(model).graph)
 
 
 def _without_arrows(graph: nx.Graph) -> nx.Graph:
-    return undirected.moralized(graph) if graph.is_directed() else graph
+    return undirected.moralized(graph, undirected.MoralGraph) if graph.is_directed() else graph
 
 
 def _links_for_later(model: Any) -> Callable[[], nx.Graph]:
@@ -111,9 +138,9 @@ def treewidth(graph: Any) -> int:
 
 
 def _derived_network(
-    flat: FlatModel, conversion: Callable[..., FactorGraph], *arguments: Any, kind: Any = "bayesian"
+    flat: FlatModel, conversion: Callable[..., FlatModel], *arguments: Any, kind: Any = "bayesian"
 ) -> nx.DiGraph:
-    return to_pgmpy(derived(lambda each: conversion(each, *arguments).flat(), flat), kind)
+    return to_pgmpy(derived(lambda each: conversion(each, *arguments), flat), kind)
 
 
 def ancestral_graph(model: Any, nodes: Any) -> nx.DiGraph:
@@ -125,14 +152,14 @@ def ancestral_graph(model: Any, nodes: Any) -> nx.DiGraph:
     >>> b8.formula(ancestral_graph(b8.book.figure_8_2(), "x5"))
     'p(x1) p(x3) p(x5|x1,x3)'
     """
-    dag = dag_of(model)
+    dag = _dag_in(model)
     if not (chosen := nodes_in(dag, nodes)):
         raise ModelError("An ancestral graph needs at least one node.")
-    dag = directed.with_ancestors(dag, chosen)
+    names = list(filter(directed.ancestry(dag, chosen).__contains__, dag))
     if not has_tables(model):
-        return _titled_as(model, dag)
+        return _titled_as(model, directed.part_on(dag, names))
     flat = as_given(model)
-    return _derived_network(flat, conversions.on_ancestral_set, flat.variables.positions(list(dag)))
+    return _derived_network(flat, conversions.on_ancestral_set, flat.variables.positions(names))
 
 
 def to_factor_graph(model: Any) -> FactorGraph | nx.Graph:
@@ -144,7 +171,7 @@ def to_factor_graph(model: Any) -> FactorGraph | nx.Graph:
     """
     if is_model(model) and (flat := as_given(model)).variables:
         return own_model(flat)
-    return _titled_as(model, bipartite.factor_graph_of(view_of(model).graph))
+    return _titled_as(model, bipartite.factor_graph_of(look_at(model).graph))
 
 
 def to_undirected(model: Any) -> nx.Graph:
@@ -182,10 +209,10 @@ def to_directed(model: Any, root: Hashable = None, order: Any = None) -> nx.DiGr
         raise ModelError("Give an order, whose first node is the root, in place of root=.")
     if isinstance(model, Gaussian):
         return to_pgmpy(model.as_network(order))
-    if root is None and order is None and (graph := view_of(model).graph).is_directed():
+    if root is None and order is None and look_at(model).graph.is_directed():
         if numbers := _with_numbers(model):
             return _exported(numbers)
-        return to_pgmpy(model, "bayesian") if has_tables(model) else graph
+        return to_pgmpy(model, "bayesian") if has_tables(model) else view_of(model).graph
     links = _links_of(model)
     if order is None:
         elimination = _cheap_order(model, links, None if root is None else node_in(links, root))
@@ -207,13 +234,14 @@ def reverse_arc(model: Any, parent: Hashable, child: Hashable) -> nx.DiGraph | G
     >>> sorted(reverse_arc(b8.book.fuel_gauge(), "F", "G").edges)
     [('B', 'F'), ('B', 'G'), ('G', 'F')]
     """
-    dag = directed.with_arc_reversed(dag_of(model), parent, child)
+    directed.check_reversible(dag := _dag_in(model), parent, child)
     if numbers := _with_numbers(model):
         nodes = require_gaussian(numbers).reals.nodes
         nodes = nodes | with_arc_reversed(nodes, parent, child)
-        reals = Reals({name: nodes[name] for name in topological_order(dag.adj)})
+        order = topological_order(directed.with_arc_reversed(dag, parent, child).adj)
+        reals = Reals({name: nodes[name] for name in order})
         return _exported(numbers.having(reals=reals, posterior=None))
     if not has_tables(model):
-        return _titled_as(model, dag)
+        return _titled_as(model, directed.with_arc_reversed(dag, parent, child))
     flat = as_given(model)
     return _derived_network(flat, conversions.with_arc_reversed, *flat.variables.positions([parent, child]), kind=None)

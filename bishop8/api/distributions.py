@@ -24,7 +24,7 @@ from ..model.gaussian_network import GaussianNetwork
 from ..model.kinds import own_model
 from ..model.table_algebra import ScopedTable
 from ..runtime.wording import listing
-from ..tabular.frames import product_index, state_index
+from ..tabular.frames import product_index, series_of, state_index
 from .gaussians import gaussian
 
 
@@ -142,7 +142,7 @@ def blanket_conditional(model: Any, variable: Hashable, evidence: Evidence | Non
     members, rows, occurs = conversions.given_blanket(flat, known.position(variable), resolve(flat, evidence))
     states = state_index(known.states[known.position(variable)], variable)
     if not members:
-        return pd.Series(rows, states, name=variable)
+        return series_of(rows, states, variable)
     table = pd.DataFrame(rows.reshape(-1, len(states)), product_index(known, members), states)
     return table.iloc[np.flatnonzero(occurs)]
 

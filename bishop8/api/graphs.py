@@ -4,11 +4,11 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Literal
 
 from ..errors import ModelError
-from ..graphs import bipartite, blankets, directed, parameters, undirected
+from ..graphs import bipartite, blankets, cliques, directed, parameters, undirected
 from ..graphs.links import Links, links_of
 from ..graphs.names import Statement, Verdict, node_in, nodes_in
 from ..graphs.paths import Separation, separations
-from ..graphs.views import Factors, any_dag_of, flat_view, has_tables, is_model, require_directed, view_of
+from ..graphs.views import Factors, any_dag_of, has_tables, is_model, kept_view, look_at, require_directed
 from ..model.base import Model, as_written
 from ..model.flat.keeping import kept
 from ..model.flat.model import FlatModel
@@ -31,7 +31,7 @@ def formula(graph: Any, latex: bool = False) -> str:
     >>> print(formula(b8.book.fuel_gauge(), latex=True))
     p(B) \, p(F) \, p(G \mid B,F)
     """
-    found, factors = view_of(graph)
+    found, factors = look_at(graph)
     names = as_written(graph).factor_names if factors and has_tables(graph) else {}
     return bipartite.formula(found, _scopes(factors), names, latex)
 
@@ -109,8 +109,8 @@ def maximal_cliques(graph: Any) -> list[tuple[Hashable, ...]]:
     >>> b8.maximal_cliques(b8.book.figure_8_29())
     [('x1', 'x2', 'x3'), ('x2', 'x3', 'x4')]
     """
-    found = view_of(any_dag_of(graph)).graph
-    return undirected.maximal_cliques(undirected.moral_graph(found) if found.is_directed() else found)
+    found = look_at(any_dag_of(graph)).graph
+    return cliques.maximal_cliques(undirected.moral_graph(found) if found.is_directed() else found)
 
 
 def has_running_intersection(tree: Any) -> Verdict:
@@ -130,7 +130,7 @@ def graph_kind(graph: Any) -> Literal["tree", "polytree", "loopy"]:
     >>> graph_kind(b8.book.fuel_gauge()), graph_kind(b8.example("asia"))
     ('polytree', 'loopy')
     """
-    found, factors = view_of(graph)
+    found, factors = look_at(graph)
     return undirected.kind_of(found, _scopes(factors))
 
 
@@ -178,4 +178,4 @@ def count_parameters(
 
 
 def _own_count(model: FlatModel) -> int:
-    return parameters.count(Links(*flat_view(model)), parameters.declared_by_factors(model), None, None, ())
+    return parameters.count(Links(*kept_view(model)), parameters.declared_by_factors(model), None, None, ())

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from ..errors import ModelError
-from ..graphs.views import has_tables, view_of
+from ..graphs.views import has_tables, look_at
 from ..independence.random_tables import with_random_tables
 from ..inference.gaussian.joint import Gaussian
 from ..model.base import as_given, snapshot
@@ -75,5 +75,5 @@ def random_model(graph: Any, states: Any = None, seed: Any = None) -> FactorGrap
     >>> b8.check_map(random_model(dag, states=3, seed=0), dag)
     A perfect map.
     """
-    found, factors = view_of(graph)
+    found, factors = look_at(graph)
     return with_random_tables(found, factors, as_given(graph) if has_tables(graph) else None, states, generator(seed))

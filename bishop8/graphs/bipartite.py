@@ -8,7 +8,8 @@ import networkx as nx
 
 from ..model.acyclic import topological_order
 from ..runtime import latex
-from .undirected import maximal_cliques
+from .cliques import maximal_cliques
+from .directed import with_families
 
 _TERMS_IN_LINE = 7
 
@@ -43,12 +44,12 @@ def bipartite(variables: Iterable[Hashable], factors: Iterable[FactorNode]) -> A
 def factor_graph_of(graph: Any) -> Any:
     """One factor for each conditional of a DAG, or for each maximal clique of an undirected graph."""
     if graph.is_directed():
-        return bipartite(graph, (FactorNode((*graph.pred[node], node), True) for node in graph))
+        return bipartite(graph, (FactorNode((*graph._pred[node], node), True) for node in graph))
     return bipartite(graph, map(FactorNode, maximal_cliques(graph)))
 
 
 def formula(
-    graph: nx.Graph, scopes: Iterable[Sequence[Hashable]] | None, names: Mapping[int, Hashable], as_latex: bool = False
+    graph: Any, scopes: Iterable[Sequence[Hashable]] | None, names: Mapping[int, Hashable], as_latex: bool = False
 ) -> str:
     """A DAG's conditionals (8.5), a factor graph's `scopes` (8.59) with their `names`, or else the cliques (8.39)."""
     written, bar, gap = (latex.variable, r" \mid ", r" \, ") if as_latex else (str, "|", " ")
@@ -57,8 +58,9 @@ def formula(
         return ",".join(map(written, nodes))
 
     if graph.is_directed():
-        random = [node for node in topological_order(graph.adj) if not graph.nodes[node].get("parameter")]
-        terms = [f"p({written(node)}{bar * bool(graph.pred[node])}{listed(graph.pred[node])})" for node in random]
+        order = topological_order(with_families(graph._pred, graph)._adj)  # whichever arrow was added first
+        random = [node for node in order if not graph._node[node].get("parameter")]
+        terms = [f"p({written(node)}{bar * bool(graph._pred[node])}{listed(graph._pred[node])})" for node in random]
     else:
         terms = [r"\frac{1}{Z}" if as_latex else "(1/Z)"]
         for at, scope in enumerate(maximal_cliques(graph) if scopes is None else scopes):

@@ -1,7 +1,7 @@
 """What the directions of a DAG's arrows do and do not say."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import networkx as nx
@@ -16,10 +16,14 @@ Edge = tuple[Hashable, Hashable]
 Families = Mapping[Hashable, Sequence[Hashable]]  # each node's parents
 
 
-def with_families(families: Mapping[Hashable, Iterable[Hashable]]) -> nx.DiGraph:
-    """The DAG in which each node has these parents, in order."""
-    dag = with_nodes(nx.DiGraph(), families)
-    dag.add_edges_from((parent, child) for child, parents in families.items() for parent in parents)
+def with_families(families: Families, nodes: Iterable[Hashable] = (), kind: type = nx.DiGraph, **data: Any) -> Any:
+    """The DAG in which each node has these parents, in order. Any `nodes` come first. Each arrow has `data`."""
+    dag = with_nodes(kind(), chain(nodes, families, *families.values()))
+    children = dag._succ
+    for child, parents in families.items():
+        own = dag._pred[child]
+        for parent in parents:
+            own[parent] = children[parent][child] = data.copy()
     return dag
 
 
@@ -79,12 +83,24 @@ def reversible_among(parents_of: Mapping[Hashable, Iterable[Hashable]], edges: I
     return [(parent, child) for parent, child in edges if parent not in compelled[child]]
 
 
-def with_ancestors(dag: Any, nodes: Sequence[Hashable]) -> Any:
-    """The part of a DAG on some nodes and their ancestors. Each node keeps its parents in their order."""
-    kept = {node for layer in nx.bfs_layers(dag.reverse(copy=False), list(nodes)) for node in layer}
-    part = nx.DiGraph()
-    part.add_nodes_from((node, data) for node, data in dag.nodes(data=True) if node in kept)
-    part.add_edges_from(list(dag.in_edges(list(part), data=True)))
+def ancestry(dag: Any, nodes: Iterable[Hashable]) -> set[Hashable]:
+    """Some nodes and their ancestors."""
+    waiting, parents = list(found := set(nodes)), dag._pred
+    for node in waiting:
+        for parent in parents[node]:
+            if parent not in found:
+                found.add(parent)
+                waiting.append(parent)
+    return found
+
+
+def part_on(dag: Any, nodes: Sequence[Hashable]) -> Any:
+    """A copy of the part of a DAG on some nodes, which include their parents. These keep their order."""
+    part = with_families({node: dag._pred[node] for node in nodes})
+    for node in nodes:
+        part._node[node].update(dag._node[node])
+        for parent, data in dag._pred[node].items():
+            part._pred[node][parent].update(data)
     return part
 
 
@@ -95,15 +111,19 @@ def oriented(chordal: Any, order: Sequence[Hashable]) -> Any:
     return dag
 
 
-def with_arc_reversed(dag: Any, parent: Hashable, child: Hashable) -> Any:
-    """The arc turned round, with each end inheriting the other's parents, so that no independence is invented."""
+def check_reversible(dag: Any, parent: Hashable, child: Hashable) -> None:
     if not dag.has_edge(node_in(dag, parent), node_in(dag, child)):
         raise ModelError(f"There is no arc from {parent!r} to {child!r}.")
-    result = nx.DiGraph(dag)
-    result.remove_edge(parent, child)
-    if nx.has_path(result, parent, child):
-        route = " -> ".join(map(str, nx.shortest_path(result, parent, child)))
+    if parent in ancestry(dag, dag._pred[child].keys() - {parent}):
+        others = nx.restricted_view(nx.DiGraph(dag.edges), (), [(parent, child)])
+        route = " -> ".join(map(str, nx.shortest_path(others, parent, child)))
         raise ModelError(f"Reversing that arc would make a cycle with {route}. Reverse an arc of that path first.")
+
+
+def with_arc_reversed(dag: Any, parent: Hashable, child: Hashable) -> Any:
+    """The arc turned round, with each end inheriting the other's parents, so that no independence is invented."""
+    result = part_on(dag, list(dag))
+    result.remove_edge(parent, child)
     shared = [*result.pred[parent], *result.pred[child]]
     result.add_edges_from([(child, parent), *((other, end) for other in shared for end in (parent, child))])
     return result

@@ -11,10 +11,10 @@ from ..errors import ModelError
 from ..model.families import FAMILIES, Table
 from ..model.flat.model import FlatModel
 from ..runtime.wording import listing
+from .cliques import bounded
 from .directed import Families
 from .links import Links
 from .names import node_in, nodes_in
-from .undirected import bounded
 
 Declared = dict[Hashable, tuple[str, int]]  # each node's family and size
 

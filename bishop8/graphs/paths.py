@@ -19,6 +19,7 @@ import numpy as np
 
 from ..errors import ModelError, TooLargeError
 from ..runtime import notebook
+from ..runtime.arrays import Integers2D
 from ..runtime.wording import listing
 from . import searching
 from .links import Links
@@ -64,6 +65,11 @@ class Path:
         return "\n".join([f"{'Active' if self.active else 'Blocked'}: {self}", *lines])
 
 
+def _room_to_search(links: Links) -> tuple[Integers2D, Integers2D]:
+    count = len(links.names)
+    return np.zeros((searching.SCRATCH_ROWS, count), np.int64), np.empty((2 * count, 3), np.int64)
+
+
 class Separation:
     """True if every path is blocked. If not, `path` is a shortest active one, as nodes from `a` to `b`."""
 
@@ -91,9 +97,9 @@ class Separation:
         self, start: Sequence[Hashable] = (), not_next: Collection[Hashable] = ()
     ) -> list[Hashable] | None:
         """The shortest active path that begins with `start`, and goes on to none of `not_next`."""
-        links, count = self._links, len(self._links)
+        links = self._links
         ends = searching.Ends(*self._ends, links.positions(start), links.positions(not_next))
-        scratch, steps = np.zeros((searching.SCRATCH_ROWS, count), np.int64), np.empty((2 * count, 3), np.int64)
+        scratch, steps = _room_to_search(links)
         length = searching.shortest_active(links.parents, links.children, links.is_directed, ends, scratch, steps)
         self._opener, rest = scratch[searching.OPENER], scratch[searching.WAITING, :length].tolist()
         return [*start, *map(links.names.__getitem__, reversed(rest))] if length else None
@@ -189,10 +195,15 @@ def separations(links: Links) -> list[Statement]:
             f"Listing every independence is limited to {_MOST_NODES_LISTED} nodes, and this graph has {len(nodes):,}. "
             "Ask about one with d_separation or separation."
         )
-    statements = (
-        Statement((a,), (b,), given)
-        for size in range(len(nodes) - 1)
-        for a, b in combinations(nodes, 2)
-        for given in combinations([node for node in nodes if node not in (a, b)], size)
-    )
-    return [statement for statement in statements if Separation(links, statement)]
+    pairs, found = list(combinations(nodes, 2)), []
+    graph = links.parents, links.children, links.is_directed
+    ends, room = links.positions(list(chain.from_iterable(pairs))).reshape(-1, 2), _room_to_search(links)
+    sides = [((a,), (b,)) for a, b in pairs]
+    for size in range(len(nodes) - 1):
+        givens = list(combinations(nodes, size))
+        observed = links.positions([node for given in givens for node in (*given, *links.parameters)])
+        runs = searching.Runs(np.arange(len(givens) + 1) * (size + len(links.parameters)), observed)
+        is_separated = np.zeros((len(pairs), len(givens)), bool)
+        searching.mark_separated(*graph, ends, runs, *room, is_separated)
+        found += [Statement(*sides[pair], givens[run]) for pair, run in np.argwhere(is_separated).tolist()]
+    return found

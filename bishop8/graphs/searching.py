@@ -1,8 +1,12 @@
 """The compiled search for an active path (8.2.2). Nodes go by position."""
 
+from collections.abc import Collection, Hashable, Mapping
+from itertools import accumulate, chain
 from typing import NamedTuple
 
-from ..runtime.arrays import Integers, Integers2D
+import numpy as np
+
+from ..runtime.arrays import Flags2D, Integers, Integers2D
 from ..runtime.compiling.decorators import helper, kernel
 
 NOBODY = -1
@@ -17,6 +21,13 @@ class Runs(NamedTuple):
 
     start: Integers
     members: Integers
+
+
+def runs_of(lists: Mapping[Hashable, Collection[Hashable]], index: Mapping[Hashable, int]) -> Runs:
+    """Each node's list, with the nodes in the order of `index`."""
+    runs = list(map(lists.__getitem__, index))
+    start = np.fromiter(accumulate(map(len, runs), initial=0), np.int64, len(runs) + 1)
+    return Runs(start, np.fromiter(map(index.__getitem__, chain.from_iterable(runs)), np.int64, start.item(-1)))
 
 
 class Ends(NamedTuple):
@@ -47,7 +58,7 @@ def _is_acyclic(parents: Runs, children: Runs, unmet: Integers, ready: Integers)
 
 
 @kernel
-def turn_round(parents: Runs, children: Runs, scratch: Integers2D) -> bool:
+def _turn_round(parents: Runs, children: Runs, scratch: Integers2D) -> bool:
     """Fill in each node's children, in order, and say if there is no cycle. Their `start` begins as zeros."""
     for parent in parents.members:
         children.start[parent] += 1
@@ -58,6 +69,12 @@ def turn_round(parents: Runs, children: Runs, scratch: Integers2D) -> bool:
             children.start[parents.members[link]] -= 1
             children.members[children.start[parents.members[link]]] = child
     return _is_acyclic(parents, children, scratch[0], scratch[1])
+
+
+def turned_round(parents: Runs) -> tuple[Runs, bool]:
+    """Each node's children, in rising order, and whether there is no cycle."""
+    children = Runs(np.zeros(len(parents.start), np.int64), np.empty(len(parents.members), np.int64))
+    return children, _turn_round(parents, children, np.empty((2, len(parents.start) - 1), np.int64))
 
 
 @helper
@@ -98,8 +115,8 @@ def _go_on(links: Runs, step: int, by_head: bool, marks: Integers, closed: int, 
     return count
 
 
-@kernel
-def shortest_active(
+@helper
+def _shortest_active(
     parents: Runs, children: Runs, is_directed: bool, ends: Ends, scratch: Integers2D, steps: Integers2D
 ) -> int:
     """The number of nodes that follow `start` on the path, or 0. They are left in the row `WAITING`, last first.
@@ -140,3 +157,29 @@ def shortest_active(
             count = _go_on(parents, step, False, marks, closed, steps, count)
         step += 1
     return 0
+
+
+@kernel
+def shortest_active(
+    parents: Runs, children: Runs, is_directed: bool, ends: Ends, scratch: Integers2D, steps: Integers2D
+) -> int:
+    return _shortest_active(parents, children, is_directed, ends, scratch, steps)
+
+
+@kernel
+def mark_separated(
+    parents: Runs, children: Runs, is_directed: bool, pairs: Integers2D, observed: Runs, scratch: Integers2D,
+    steps: Integers2D, is_separated: Flags2D,
+) -> None:  # fmt: skip
+    """For each pair of nodes, and each run of observed nodes that has neither of them."""
+    for pair in range(len(pairs)):
+        ends = pairs[pair]
+        for run in range(len(observed.start) - 1):
+            given, is_asked = observed.members[observed.start[run] : observed.start[run + 1]], True
+            for node in given:
+                is_asked = is_asked and node != ends[0] and node != ends[1]
+            if is_asked:
+                for node in range(scratch.shape[1]):
+                    scratch[OPENER, node] = scratch[MARKS, node] = 0
+                question = Ends(ends[:1], ends[1:], given, ends[:0], ends[:0])
+                is_separated[pair, run] = not _shortest_active(parents, children, is_directed, question, scratch, steps)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import chain, combinations, islice
-from typing import Any, ClassVar, Literal
+from itertools import chain, combinations
+from typing import Any, ClassVar, Literal, TypeVar
 
 import networkx as nx
 import numpy as np
@@ -13,10 +13,10 @@ from ..errors import ModelError, TooLargeError
 from ..model.acyclic import topological_order
 from ..model.variables import Variables, starts_of
 from ..runtime.wording import listing
+from .directed import with_families
 from .display import graph_html, links_text
 from .names import Statement, Verdict, nodes_in, with_nodes
 
-MOST_CLIQUES = 1_000_000
 MOST_LINKS = 5_000_000
 
 
@@ -39,13 +39,32 @@ class _Annotated(nx.Graph):
 class MoralGraph(_Annotated):
     """A DAG's moral graph. For each of its `moral_links`, `lost_independences` has a statement that it hides."""
 
-    moral_links: list[tuple[Hashable, Hashable]]
-    lost_independences: list[Statement]
+    _families: list[tuple[Hashable, ...]]  # each node after its parents, whatever has been edited since
     _fields = "moral_links", "lost_independences"
+
+    @cached_property
+    def _lost(self) -> list[Statement]:
+        dag: Any = with_families({family[-1]: family[:-1] for family in self._families})
+        rank = {node: position for position, node in enumerate(topological_order(dag._adj))}
+        added = (link for link in moral_graph(dag).edges if not (dag.has_edge(*link) or dag.has_edge(*link[::-1])))
+        # A node's parents separate it from every earlier node that is not among them.
+        ordered = (sorted(link, key=rank.__getitem__) for link in added)
+        return [Statement((a,), (b,), tuple(dag._pred[b])) for a, b in ordered]
+
+    @cached_property
+    def moral_links(self) -> list[tuple[Hashable, Hashable]]:
+        return [(a, b) for (a,), (b,), _ in self._lost]
+
+    @cached_property
+    def lost_independences(self) -> list[Statement]:
+        return list(self._lost)
 
     def _repr_html_(self) -> str:
         added = getattr(self, "moral_links", None)  # networkx makes subgraphs of this class too
         return graph_html(self, "" if added is None else links_text("Moral links", added))
+
+
+Moral = TypeVar("Moral", bound=MoralGraph)
 
 
 class _Order(list[Hashable]):
@@ -120,43 +139,32 @@ def check_link_count(scopes: Iterable[Sequence[Hashable]]) -> None:
         raise TooLargeError(f"The undirected graph would have more than {MOST_LINKS:,} links.")
 
 
-def linking(nodes: Iterable[Hashable], scopes: Iterable[Sequence[Hashable]], kind: type = nx.Graph) -> nx.Graph:
-    """The undirected graph in which the variables of each scope are all linked."""
-    scopes, graph = list(scopes), with_nodes(kind(), nodes)
-    check_link_count(scopes)
-    graph.add_edges_from(chain.from_iterable(combinations(scope, 2) for scope in scopes))
+def linking(nodes: Iterable[Hashable], scopes: Iterable[Sequence[Hashable]], kind: type = nx.Graph, **data: Any) -> Any:
+    """The undirected graph in which the variables of each scope are all linked. Each link has the attributes `data`."""
+    check_link_count(scopes := list(scopes))
+    graph = with_nodes(kind(), chain(nodes, chain.from_iterable(scopes)))
+    near = graph._adj
+    for scope in scopes:
+        for a, b in combinations(scope, 2):
+            if b not in near[a]:
+                near[a][b] = near[b][a] = data.copy()
     return graph
 
 
-def bounded(cliques: Iterable[list[Hashable]]) -> list[list[Hashable]]:
-    found = list(islice(cliques, MOST_CLIQUES + 1))
-    if len(found) > MOST_CLIQUES:
-        raise TooLargeError(f"The graph has more than {MOST_CLIQUES:,} cliques.")
-    return found
+def moral_graph(dag: Any) -> nx.Graph:
+    return linking(dag, [(*dag._pred[node], node) for node in dag])
 
 
-def maximal_cliques(graph: Any) -> list[tuple[Hashable, ...]]:
-    """In the graph's order of nodes, so the same on every run."""
-    nodes = list(graph)
-    rank = {node: position for position, node in enumerate(nodes)}
-    ranked = sorted(sorted(map(rank.__getitem__, clique)) for clique in bounded(nx.find_cliques(graph)))
-    return [tuple(nodes[position] for position in clique) for clique in ranked]
-
-
-def moral_graph(dag: nx.DiGraph, kind: type = nx.Graph) -> nx.Graph:
-    return linking(dag, ([*dag.pred[node], node] for node in dag), kind)
-
-
-def moralized(dag: nx.DiGraph) -> MoralGraph:
-    """The moral graph, with the links that it added, and for each an independence of the DAG that it hides."""
-    moral = moral_graph(dag, MoralGraph)
-    rank = {node: position for position, node in enumerate(topological_order(dag.adj))}
-    skeleton = dag.to_undirected(as_view=True)
-    added = [sorted(link, key=rank.__getitem__) for link in moral.edges() if not skeleton.has_edge(*link)]
-    moral.moral_links = [(a, b) for a, b in added]
-    # A node's parents separate it from every earlier node that is not among them.
-    moral.lost_independences = [Statement((a,), (b,), tuple(dag.pred[b])) for a, b in added]
-    nx.set_edge_attributes(moral, dict.fromkeys(moral.moral_links, "moral"), "added")
+def moralized(dag: Any, kind: type[Moral], **data: Any) -> Moral:
+    """The moral graph, with a mark on each link that it added."""
+    parents = dag._pred
+    moral = linking(dag, families := [(*parents[node], node) for node in dag], kind, **data)
+    moral._families, near = families, moral._adj
+    for own in parents.values():
+        if len(own) > 1:
+            for a, b in combinations(own, 2):
+                if a not in parents[b] and b not in parents[a]:
+                    near[a][b]["added"] = "moral"
     return moral
 
 
@@ -185,13 +193,15 @@ def elimination_order(graph: nx.Graph, known: Variables | None, last: Hashable =
     return [nodes[position] for position in elimination.order]
 
 
-def kind_of(graph: nx.Graph, scopes: Iterable[Sequence[Hashable]] | None) -> Literal["tree", "polytree", "loopy"]:
+def kind_of(graph: Any, scopes: Iterable[Sequence[Hashable]] | None) -> Literal["tree", "polytree", "loopy"]:
     """The kinds of figure 8.39. With the `scopes` of a factor graph, its factors count as nodes."""
     if scopes is not None:
         graph = nx.Graph(((0, at), (1, variable)) for at, scope in enumerate(scopes) for variable in scope)
-    if graph.number_of_edges() > len(graph) - nx.number_connected_components(graph.to_undirected(as_view=True)):
+    links = sum(map(len, graph._adj.values())) // (1 if graph.is_directed() else 2)
+    parts = nx.number_weakly_connected_components if graph.is_directed() else nx.number_connected_components
+    if links and (links >= len(graph) or links > len(graph) - parts(graph)):
         return "loopy"
-    return "polytree" if graph.is_directed() and any(len(parents) > 1 for parents in graph.pred.values()) else "tree"
+    return "polytree" if graph.is_directed() and max(map(len, graph._pred.values()), default=0) > 1 else "tree"
 
 
 def running_intersection(tree: Any) -> Verdict:

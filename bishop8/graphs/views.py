@@ -1,6 +1,8 @@
 """Any model or graph as a plain networkx graph, and whether it has numbers."""
 
 from collections.abc import Hashable
+from functools import lru_cache
+from operator import contains
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -10,6 +12,7 @@ from ..model.acyclic import topological_order
 from ..model.base import Model, as_written
 from ..model.documentation import UNDOCUMENTED, Documentation, attach, documentation_of
 from ..model.flat.decisions import FlatDecisions
+from ..model.flat.keeping import kept
 from ..model.flat.model import FlatModel
 from .bipartite import FactorNode, factor_nodes
 from .directed import of_conditionals, with_families
@@ -58,7 +61,12 @@ def any_dag_of(model: Any) -> Any:
 
 def is_of_class(subject: Any, *names: str) -> bool:
     """Whether it is of one of pgmpy's classes, found without importing pgmpy."""
-    return any(kind.__name__ in names for kind in type(subject).__mro__)
+    return not _class_names(type(subject)).isdisjoint(names)
+
+
+@lru_cache(256)
+def _class_names(kind: Any) -> frozenset[str]:
+    return frozenset(each.__name__ for each in kind.__mro__)
 
 
 def documentation_in(subject: Any) -> Documentation:
@@ -86,9 +94,25 @@ def flat_view(flat: FlatModel) -> View:
     return view
 
 
+def kept_view(flat: FlatModel) -> View:
+    """The same, made once for each snapshot. It must not be changed."""
+    return kept(flat, flat_view)
+
+
 def view_of(model: Any) -> View:
+    """With a new graph, which the caller may keep or change."""
+    if isinstance(model, Model):
+        return flat_view(as_written(model))
+    view = look_at(model)
+    return View(_copied(model)) if view.graph is model else view
+
+
+def look_at(model: Any) -> View:
+    """With no needless copy, so the graph may be the user's own. It must not be changed or kept."""
+    if isinstance(model, Model):
+        return kept_view(as_written(model))
     # The nodes of pgmpy's factor graphs and junction trees are other things than their variables.
-    if isinstance(model, Model) or _is_lone_factor(model) or is_of_class(model, "FactorGraph", "ClusterGraph"):
+    if _is_lone_factor(model) or is_of_class(model, "FactorGraph", "ClusterGraph"):
         return flat_view(as_written(model))
     if not isinstance(model, nx.Graph):
         raise ModelError(f"Expected a model or a networkx graph, but got a {type(model).__name__}.")
@@ -104,17 +128,23 @@ def view_of(model: Any) -> View:
             linking(variables, (factor.scope for factor in factors)),
             [(str(factor), factor.scope) for factor in factors],
         )
-    graph = nx.DiGraph() if model.is_directed() else nx.Graph()  # a snapshot, free of pgmpy's overrides
+    graph: Any = model
+    if graph.is_multigraph() or type(graph._adj) is not dict or is_of_class(graph, "DynamicBayesianNetwork"):
+        graph = _copied(model)
+    if graph.is_directed():
+        topological_order(graph._adj)
+    elif any(map(contains, graph._adj.values(), graph._adj)):
+        raise ModelError(f"The node {next(nx.nodes_with_selfloops(graph))!r} is linked to itself.")
+    return View(graph)
+
+
+def _copied(model: Any) -> Any:
+    """Free of pgmpy's overrides. Arrows go in by child, so that parents keep their order."""
+    graph = nx.DiGraph() if model.is_directed() else nx.Graph()
     graph.add_nodes_from(model.nodes(data=True))
     attach(documentation_of(model.graph, ()), graph.graph, {})
-    if model.is_directed():
-        graph.add_edges_from(model.in_edges(data=True))  # by child, so that parents keep their order
-        topological_order(graph.adj)
-        return View(graph)
-    graph.add_edges_from(model.edges(data=True))
-    if loops := list(nx.nodes_with_selfloops(graph)):
-        raise ModelError(f"The node {loops[0]!r} is linked to itself.")
-    return View(graph)
+    graph.add_edges_from(model.in_edges(data=True) if model.is_directed() else model.edges(data=True))
+    return graph
 
 
 def dag_of(model: Any, otherwise: str = "") -> Any:

@@ -6,20 +6,20 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from ..errors import EvidenceError
+from ..graphs.cliques import maximal_cliques
+from ..graphs.undirected import linking
 from ..model.evidence import UNOBSERVED, Findings, match_evidence
-from ..model.factor_graph import FactorGraph
+from ..model.families.forms import LOG_TABLE
 from ..model.flat.building import Factors, build
 from ..model.flat.empty_rows import differs, first_refusal, refilled, unfilled
 from ..model.flat.model import FlatModel
 from ..model.table_algebra import ScopedTable, conditional, log_product
 from ..model.variables import Variables
 from ..runtime import memory
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Floats, Integers, filled
 from ..runtime.wording import listing
 
-
-def _blank(known: Variables) -> FactorGraph:
-    return FactorGraph.from_flat(build(known, Factors.listed([], [])))
+_FEW_ENTRIES = 1_000_000
 
 
 def _log_product(model: FlatModel, tables: Sequence[ScopedTable], last: Sequence[int] = ()) -> tuple[list[int], Floats]:
@@ -34,9 +34,9 @@ def _log_tables(model: FlatModel, factors: Iterable[int]) -> list[ScopedTable]:
     return [(model.scope_of(factor), model.log_table(factor)) for factor in factors]
 
 
-def on_cliques(model: FlatModel, cliques: Sequence[Sequence[Hashable]]) -> FactorGraph:
+def on_cliques(model: FlatModel, cliques: Sequence[Sequence[Hashable]]) -> FlatModel:
     """Each factor multiplied into the first clique that holds it. Z does not change."""
-    graph, members = _blank(model.variables), [set(model.variables.positions(list(clique))) for clique in cliques]
+    members = [set(map(model.variables.position, clique)) for clique in cliques]
     holders: dict[int, list[int]] = {}
     for at, clique in enumerate(members):
         for variable in clique:
@@ -46,15 +46,26 @@ def on_cliques(model: FlatModel, cliques: Sequence[Sequence[Hashable]]) -> Facto
         scope = model.scope_of(factor)
         candidates = min((holders[variable] for variable in scope), key=len, default=[0])
         assigned[next(at for at in candidates if members[at].issuperset(scope))].append(factor)
-    for clique, factors in zip(members, assigned, strict=True):
-        scope, logs = _log_product(model, _log_tables(model, factors), sorted(clique))
-        graph.add_factor(model.variables.named(scope), logs, log=True)
-    return graph
+    scopes = list(map(sorted, members))
+    tables = [_log_product(model, _log_tables(model, own), at)[1] for at, own in zip(scopes, assigned, strict=True)]
+    return build(model.variables, Factors.listed(scopes, tables, LOG_TABLE))
 
 
-def as_conditionals(model: FlatModel, order: Sequence[Hashable]) -> FactorGraph:
+def surely_fits_cliques(model: FlatModel) -> bool:
+    """Whether a network's tables, multiplied into its maximal cliques, can be neither too large nor too near 0."""
+    if not (model.is_directed and model.factor_count and model.is_tabular) or model.has_logarithms:
+        return False
+    lengths = model.variables.cardinalities.tolist()
+    cliques = maximal_cliques(linking((), map(model.scope_of, range(model.factor_count))))
+    entries = sum(math.prod(map(lengths.__getitem__, clique)) for clique in cliques)
+    # A clique takes no more conditionals than it has variables.
+    least = float(model.values.min(where=model.values > 0, initial=1.0)) ** max(map(len, cliques))
+    return least > 1e-300 and entries < _FEW_ENTRIES
+
+
+def as_conditionals(model: FlatModel, order: Sequence[Hashable]) -> FlatModel:
     """Eliminate in `order`. What is left of each variable's product, once normalised, is its conditional."""
-    graph, known = _blank(model.variables), model.variables
+    known, scopes, tables = model.variables, [], []
     rank = {known.position(name): position for position, name in enumerate(order)}
     waiting: dict[int, list[ScopedTable]] = {variable: [] for variable in rank}
 
@@ -69,40 +80,33 @@ def as_conditionals(model: FlatModel, order: Sequence[Hashable]) -> FactorGraph:
     for variable in rank:
         scope, logs = _log_product(model, waiting.pop(variable), [variable])
         rows, totals = conditional(logs)
-        graph.add_conditional(known.names[variable], known.named(scope[:-1]), rows)
+        scopes.append(scope)
+        tables.append(rows)
         put(scope[:-1], totals)
-    return graph
+    return build(known, Factors.listed(scopes, tables, child=list(rank)))
 
 
-def _copy_conditionals(model: FlatModel, factors: Iterable[int], graph: FactorGraph) -> None:
-    known = model.variables
-    for factor in factors:
-        if factor in model.structures:
-            graph.add_factor(known.named(model.scope_of(factor)), model.structures[factor])
-        else:
-            scope, table = model.family(factor)
-            graph.add_conditional(
-                known.names[scope[-1]], known.named(scope[:-1]), table / table.sum(axis=-1, keepdims=True)
-            )
+def _with_conditionals(model: FlatModel, known: Variables, kept: Integers, place: Integers, *new: Factors) -> FlatModel:
+    """Some of a network's conditionals, and then the `new` ones. `place` has each variable's position in `known`."""
+    old = Factors.of(model).selected(kept)
+    structures = {at: model.structures[each] for at, each in enumerate(kept.tolist()) if each in model.structures}
+    return build(known, old._replace(scope=place[old.scope], child=place[old.child]), *new, structures=structures)
 
 
-def on_ancestral_set(model: FlatModel, variables: Sequence[int]) -> FactorGraph:
+def on_ancestral_set(model: FlatModel, variables: Sequence[int]) -> FlatModel:
     """The conditionals of some variables, whose parents must all be among them."""
-    graph = _blank(model.variables.selected(variables))
-    _copy_conditionals(model, np.flatnonzero(np.isin(model.child, variables)).tolist(), graph)
-    return graph
+    place = filled(len(model.variables) + 1, -1)  # the last is for a factor with no child
+    place[variables] = np.arange(len(variables))
+    return _with_conditionals(model, model.variables.selected(variables), (place[model.child] >= 0).nonzero()[0], place)
 
 
-def with_arc_reversed(model: FlatModel, parent: int, child: int) -> FactorGraph:
+def with_arc_reversed(model: FlatModel, parent: int, child: int) -> FlatModel:
     """Bayes' theorem (8.47, 8.48) within a network, given the other parents of both ends."""
-    graph, known = _blank(model.variables), model.variables
-    pair = np.isin(model.child, [parent, child])
-    _copy_conditionals(model, np.flatnonzero(~pair).tolist(), graph)
-    scope, logs = _log_product(model, _log_tables(model, np.flatnonzero(pair).tolist()), [child, parent])
-    for _ in range(2):
-        rows, logs = conditional(logs)
-        graph.add_conditional(known.names[scope.pop()], known.named(scope), rows)
-    return graph
+    pair = (model.child == parent) | (model.child == child)
+    scope, logs = _log_product(model, _log_tables(model, pair.nonzero()[0].tolist()), [child, parent])
+    of_parent, logs = conditional(logs)
+    new = Factors.listed([scope, scope[:-1]], [of_parent, conditional(logs)[0]], child=[parent, child])
+    return _with_conditionals(model, model.variables, (~pair).nonzero()[0], np.arange(len(model.variables)), new)
 
 
 def given_blanket(model: FlatModel, variable: int, findings: Findings) -> tuple[list[int], Floats, Floats]:
@@ -115,18 +119,26 @@ def given_blanket(model: FlatModel, variable: int, findings: Findings) -> tuple[
     return members, rows, occurs
 
 
+def _log_table_at(model: FlatModel, factor: int, states: list[int]) -> Floats:
+    """ln of the part of a factor that agrees with some states, one for each axis."""
+    if (kind := model.kind(factor)).is_table:
+        cut = tuple([slice(None) if state == UNOBSERVED else state for state in states])
+        part = model.parameters(factor).reshape(model.shape_of(factor))[(*cut, ...)]
+        return kind.log_table(part, part.shape, "")
+    axes = zip(model.scope_of(factor), model.shape_of(factor), states, strict=True)
+    seen = {v: np.where(np.arange(length) == state, 0.0, -np.inf) for v, length, state in axes if state != UNOBSERVED}
+    return model.summed_log_table(factor, seen)
+
+
 def _given_blanket(model: FlatModel, variable: int, findings: Findings) -> tuple[list[int], Floats, Floats]:
     if findings.likelihoods or findings.states[variable] != UNOBSERVED:
         raise EvidenceError("A conditional given the blanket takes plain states of the other variables.")
     tables: list[ScopedTable] = []
     for factor in model.factors_at(model.scope == variable).tolist():
         scope = model.scope_of(factor)
-        seen = {
-            v: np.where(np.arange(model.variables.cardinalities[v]) == findings.states[v], 0.0, -np.inf)
-            for v in scope
-            if findings.states[v] != UNOBSERVED
-        }
-        tables.append(([v for v in scope if v not in seen], model.summed_log_table(factor, seen)))
+        states = list(map(findings.states.item, scope))
+        left = [v for v, state in zip(scope, states, strict=True) if state == UNOBSERVED]
+        tables.append((left, _log_table_at(model, factor, states)))
     scope, logs = _log_product(model, tables, [variable])
     rows, totals = conditional(logs)
     if totals.max() == -np.inf:

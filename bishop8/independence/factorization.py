@@ -14,7 +14,7 @@ import networkx as nx
 import numpy as np
 
 from ..errors import TooLargeError
-from ..graphs.undirected import bounded, maximal_cliques
+from ..graphs.cliques import bounded, maximal_cliques
 from ..model.table_algebra import ScopedTable, conditional, interactions, log_product
 from ..runtime import notebook
 from ..runtime.arrays import Floats

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import partial
-from itertools import combinations, count, pairwise
+from itertools import count, pairwise
 from typing import Any
 
 import networkx as nx
@@ -13,6 +13,8 @@ from pgmpy import config, models
 from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 
 from ..errors import ModelError, TooLargeError
+from ..graphs.directed import with_families
+from ..graphs.undirected import linking
 from ..model.documentation import attach
 from ..model.evidence import require_inputs
 from ..model.flat.empty_rows import unfilled
@@ -104,14 +106,14 @@ def _network(model: FlatModel) -> Any:
         network = models.LinearGaussianBayesianNetwork() if is_plain else LinearGaussianNetwork()
         fill_gaussian(network, model.reals)
         return network
-    network = models.DiscreteBayesianNetwork() if is_plain else DiscreteNetwork()
-    # networkx's own methods and the list of CPDs are used directly: pgmpy's take quadratic time.
-    nx.DiGraph.add_nodes_from(network, ((name, {}) for name in variables.names))
-    empty_rows = {table.factor: table.mark(variables) for table in unfilled(model)}
-    for factor, cpd in enumerate(_cpds(model)):
-        network.cpds.append(UnfilledCPD.of(cpd, empty_rows[factor]) if factor in empty_rows else cpd)
-    links = [(parent, cpd.variable) for cpd in network.cpds for parent in cpd.variables[1:]]
-    nx.DiGraph.add_edges_from(network, links, weight=None)
+    cpds = list(_cpds(model))
+    for table in unfilled(model):
+        if table.factor is not None:
+            cpds[table.factor] = UnfilledCPD.of(cpds[table.factor], table.mark(variables))
+    # The graph and the list of CPDs are filled directly: pgmpy's methods take quadratic time.
+    kind = models.DiscreteBayesianNetwork if is_plain else DiscreteNetwork
+    network = with_families({cpd.variable: cpd.variables[1:] for cpd in cpds}, variables.names, kind, weight=None)
+    network.cpds = cpds
     return network
 
 
@@ -131,7 +133,7 @@ def _cpds(model: FlatModel) -> Iterator[Any]:
 def _potentials(model: FlatModel) -> list[Potential]:
     """The factors as pgmpy needs them: every variable is in one, and none has an empty scope."""
     potentials = [model.family(factor) for factor in range(model.factor_count)]
-    isolated = np.setdiff1d(np.arange(len(model.variables)), model.scope).tolist()
+    isolated = (np.bincount(model.scope, minlength=len(model.variables)) == 0).nonzero()[0].tolist()
     constants = [potential for potential in potentials if not potential[0]]
     potentials = [potential for potential in potentials if potential[0]]
     potentials += [([variable], np.ones(model.variables.cardinalities[variable])) for variable in isolated]
@@ -158,11 +160,10 @@ def _product(variables: Variables, scope: list[int], potentials: list[Potential]
 
 
 def _markov_network(model: FlatModel) -> Any:
-    network = models.DiscreteMarkovNetwork()
-    nx.Graph.add_nodes_from(network, ((name, {}) for name in model.variables.names))
-    for scope, table in _potentials(model):
-        nx.Graph.add_edges_from(network, combinations(model.variables.named(scope), 2), weight=None)
-        network.factors.append(discrete_factor(model.variables, scope, table))
+    factors = [discrete_factor(model.variables, scope, table) for scope, table in _potentials(model)]
+    scopes = [factor.variables for factor in factors]
+    network = linking(model.variables.names, scopes, models.DiscreteMarkovNetwork, weight=None)
+    network.factors = factors
     return network
 
 
