@@ -22,7 +22,7 @@ VERSION = 1
 _FORMAT, _DOCUMENT = "bishop8", "model.json"
 _RUNS = {"floats": np.dtype("<f8"), "integers": np.dtype("<i8")}
 # Deflating takes far longer than writing. It is left out where it saves next to nothing, as with most floats.
-_LEAST_DEFLATED, _SAMPLE_RUNS, _SAMPLE_RUN, _SHRUNK = 1 << 14, 8, 512, 0.75
+_LEAST_DEFLATED, _SAMPLE_RUNS, _SAMPLE_RUN, _SHRUNK = 64_000, 8, 512, 0.75
 _ENCODER = json.JSONEncoder(allow_nan=False, separators=(",", ":"))
 _PIECE = 1 << 22
 _MEMORY_FOR_JSON = 30  # bytes for each of its own, if it is all empty lists

@@ -53,7 +53,7 @@ class NetworkBuilder:
         self._place = place
         self.states: dict[str, Sequence[str]] = {}
         self._lacking_table: dict[str, Place] = {}
-        self._positions: dict[str, int] = {}
+        self._positions: dict[Hashable, int] = {}
         self._counts: dict[str, int] = {}  # of states
         self._own_names: dict[str, Hashable] = {}
         self._taken: set[Hashable] = set()
