@@ -128,7 +128,7 @@ def triangulate(graph: Any, order: Any = None) -> undirected.ChordalGraph:
 def treewidth(graph: Any) -> int:
     """One less than the largest clique of the best triangulation (8.4.6). A DAG is moralised first.
 
-    The search is exact, and so exponential at worst; past its limit it raises `TooLargeError`, as on a 6 by 6 grid.
+    The search is exact, and so exponential at worst; past its limit it raises `TooLargeError`, as on a 12 by 12 grid.
 
     >>> import networkx as nx
     >>> treewidth(nx.path_graph(9)), treewidth(nx.cycle_graph(9)), treewidth(nx.grid_2d_graph(4, 4))

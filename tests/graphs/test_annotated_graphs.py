@@ -92,3 +92,59 @@ def test_a_triangulation_can_be_edited_and_viewed_before_it_is_read():
     assert (chordal.fill_in, chordal.degree[0], "new" in chordal.nodes) == ([(1, 3)], 3, True)
     assert list(b8.triangulate(nx.cycle_graph(4), order=range(4)).subgraph([1, 3]).edges) == [(1, 3)]
     assert not hasattr(chordal, "cpds")
+
+
+@pytest.mark.parametrize("pgmpy", [False, True])
+def test_a_moral_network_is_of_the_model_as_it_was_when_asked(pgmpy):
+    model = b8.example("asia", pgmpy=pgmpy)
+    expected, unread = b8.moralize(model).copy(), b8.moralize(model)
+    if pgmpy:
+        model.get_cpds("asia").values[:] = 0.5
+        model.remove_node("either")
+    else:
+        model.set_conditional("either", [], [0.5, 0.5])
+    unread.remove_edges_from(expected.moral_links)
+    for found in pickle.loads(pickle.dumps(unread)), unread:
+        assert (found.moral_links, found.lost_independences) == (expected.moral_links, expected.lost_independences)
+        assert found.factors == expected.factors
+
+
+def test_potentials_that_pgmpy_cannot_hold_are_refused_by_moralize_itself():
+    model = b8.FactorGraph()
+    model.add_conditional("a", [], [1e-200, 1])
+    model.add_conditional("b", ["a"], [[1e-200, 1], [0.5, 0.5]])
+    with pytest.raises(b8.ModelError, match="beyond the range"):
+        b8.moralize(model)
+
+
+def test_a_verdict_is_of_the_graph_as_it_was_when_asked():
+    graph = nx.path_graph(3)
+    graph.nodes[0]["title"], graph.edges[0, 1]["colour"] = "First", "red"
+    expected, verdict = graph.copy(), b8.separation(graph, 0, 2)
+    graph.nodes[0]["title"], graph.edges[0, 1]["colour"] = "Other", "blue"
+    graph.remove_node(2)
+    assert nx.utils.graphs_equal(verdict.graph, expected)
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [b8.to_directed, b8.to_undirected, lambda g: b8.ancestral_graph(g, "c"), lambda g: b8.reverse_arc(g, "b", "c")],
+)
+def test_a_derived_graph_shares_nothing_with_its_source(derive):
+    dag = nx.DiGraph([("a", "b"), ("b", "c")])
+    derived = derive(dag)
+    derived.nodes["a"]["title"], derived.edges["a", "b"]["colour"] = "A", "red"
+    derived.remove_node("c")
+    assert nx.utils.graphs_equal(dag, nx.DiGraph([("a", "b"), ("b", "c")]))
+
+
+def test_random_tables_leave_the_parameters_in_the_graph_given():
+    dag = nx.DiGraph([("w", "a"), ("a", "b")])
+    dag.nodes["w"]["parameter"] = True
+    assert (b8.random_model(dag).variables, list(dag)) == (["a", "b"], ["w", "a", "b"])
+
+
+def test_reversing_an_arc_keeps_the_order_of_other_parents():
+    dag = nx.DiGraph([("a", "b")])
+    dag.add_edges_from([("b", "c"), ("a", "c"), ("c", "d"), ("e", "f")])
+    assert list(b8.reverse_arc(dag, "e", "f").pred["c"]) == ["b", "a"]
