@@ -30,6 +30,7 @@ from ..runtime.arrays import Floats
 from ..runtime.wording import listing
 from ..tabular.columns import checked_table
 from ..tabular.frames import state_column
+from ..tabular.numbered import Columns
 from ..tabular.weights import as_column, weight_columns
 from . import binning
 
@@ -219,5 +220,6 @@ class TableEstimator(BaseEstimator):
         found = (table if all(is_used) else table.loc[:, is_used]).copy(deep=False)
         for name in (name for name in found.columns if name in known.index):
             at = known.index[name]
-            found[name] = state_column(known.states[at], new_codes(table[name], known, at, at in self._declared))
+            codes = new_codes(Columns(table, False)[name], known, at, at in self._declared)
+            found[name] = state_column(known.states[at], codes)
         return found

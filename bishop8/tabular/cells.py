@@ -129,9 +129,10 @@ class _Reader(dict[Hashable, int]):
         return found, has_unknown
 
 
-def positions_in(column: pd.Series, states: StateMatcher) -> Integers:
+def positions_in(column: pd.Series | Column, states: StateMatcher) -> Integers:
     """Each cell's state, or `UNOBSERVED`, or `UNKNOWN`."""
-    return np.asarray(_Reader(states).positions(Column.of(column))[0], np.int32)
+    column = column if isinstance(column, Column) else Column.of(column)
+    return np.asarray(_Reader(states).positions(column)[0], np.int32)
 
 
 def _check_known(column: Column, found: Any, variables: Variables, variable: int) -> None:

@@ -114,8 +114,33 @@ def _of_objects(cells: Any) -> tuple[Integers, list[Any]] | None:
     return codes.take(found[0]), values.tolist()
 
 
+@kernel
+def _group_numbers(
+    cells: Annotated[Integers, Array(np.int64, is_contiguous=False)], slots: _Shorts, found: Integers, groups: _Shorts
+) -> int:
+    """As `_group`, where a number's last bits are its slot. It gives up if two numbers share one."""
+    count = 0
+    for each in range(len(slots)):
+        slots[each] = -1
+    for cell in range(len(groups)):
+        slot = unsigned(cells[unsigned(cell)] & (_MOST_GROUPS - 1))
+        if rarely(slots[slot] < 0):
+            slots[slot], found[count] = count, cells[unsigned(cell)]
+            count += 1
+        if rarely(found[unsigned(slots[slot])] != cells[unsigned(cell)]):
+            return -1
+        groups[unsigned(cell)] = slots[slot]
+    return count
+
+
+def _of_integers(cells: Integers) -> tuple[Integers, list[Any]] | None:
+    found, groups = np.empty(_MOST_GROUPS, np.int64), np.empty(len(cells), np.int16)
+    count = _group_numbers(cells.astype(np.int64, copy=False), np.empty(_MOST_GROUPS, np.int16), found, groups)
+    return None if count < 0 else (groups, found[:count].tolist())
+
+
 def few_values(cells: Any) -> tuple[Integers, list[Any]] | None:
-    """What `pd.factorize` finds, for an array of texts, or a long one of objects, with few values. Otherwise None.
+    """What `pd.factorize` finds, for an array of texts or integers, or a long one of objects, with few values. Otherwise None.
 
     Comparing the cells' bytes is several times quicker.
     """
@@ -124,6 +149,8 @@ def few_values(cells: Any) -> tuple[Integers, list[Any]] | None:
             return None
         texts = texts if kind == _TEXT.id else texts.cast(_TEXT)
         return _of_texts(texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks())
+    if type(cells) is np.ndarray and cells.dtype.kind == "i":
+        return _of_integers(cells)
     is_objects = len(cells) >= _FEWEST_OBJECTS and (cells.dtype == object or isinstance(cells.dtype, pd.StringDtype))
     return _of_objects(np.asarray(cells)) if is_objects else None
 

@@ -67,3 +67,11 @@ def test_the_first_bad_column_of_a_long_table_is_named():
     )
     with pytest.raises(b8.EvidenceError, match="Row 80000, column 'F'"):
         b8.prepare(b8.book.fuel_gauge()).log_likelihood(table)
+
+
+@pytest.mark.parametrize("kind", ["int8", "int32", "int64", ">i8"])
+def test_integers_are_numbered_as_pandas_does(kind):
+    cells = np.random.default_rng(0).integers(-100, 100, (500, 2)).astype(kind)[::-1, 0]
+    (codes, values), expected = few_values(cells), pd.factorize(cells.astype(int))
+    assert (codes.tolist(), values) == (expected[0].tolist(), expected[1].tolist())
+    assert few_values(np.array([0, 1 << 20])) is None

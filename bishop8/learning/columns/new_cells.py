@@ -1,7 +1,6 @@
 """The cells that an estimator is asked about, which may not have been among those that it learnt from."""
 
 import numpy as np
-import pandas as pd
 
 from ...errors import EvidenceError
 from ...model.names import UNKNOWN, UNOBSERVED
@@ -10,7 +9,7 @@ from ...model.slips import MOST_COMPARED, is_slip
 from ...model.variables import Variables
 from ...runtime.arrays import Integers
 from ...tabular.cells import cell_place, numbers_of, positions_in
-from ...tabular.numbered import distinct_cells
+from ...tabular.numbered import Column
 
 
 def _is_category(cell: object, states: list[object]) -> bool:
@@ -29,7 +28,7 @@ def _is_category(cell: object, states: list[object]) -> bool:
 
 
 def new_codes(
-    column: pd.Series, known: Variables, variable: int, is_declared: bool, new_category: int = UNOBSERVED
+    column: Column, known: Variables, variable: int, is_declared: bool, new_category: int = UNOBSERVED
 ) -> Integers:
     """Each cell's state. A new number goes with the nearest, and the lower of two; what cannot be read is an error.
 
@@ -37,8 +36,10 @@ def new_codes(
     """
     matcher = known.state_matcher(variable)
     codes, states = positions_in(column, matcher), matcher.names
-    if len(rows := np.flatnonzero(codes == UNKNOWN)) and not matcher.intervals:
-        places, cells = distinct_cells(column.iloc[rows])
+    if not len(rows := (codes == UNKNOWN).nonzero()[0]):
+        return codes
+    if not matcher.intervals:
+        places, cells = column.taken(rows).distinct()
         found = np.array([new_category if is_declared or _is_category(cell, states) else UNKNOWN for cell in cells])
         if not is_declared and np.isfinite(old := numbers_of(states, lambda _: f"Column {column.name!r}")).all():
             new, order = numbers_of(cells, lambda at: cell_place(column, rows[(places == at).argmax()])), old.argsort()
@@ -47,7 +48,7 @@ def new_codes(
         codes[rows] = found[places]
     if codes.min(initial=0) == UNKNOWN:
         row = int(codes.argmin())
-        (cell,) = column.iloc[row : row + 1].tolist()
+        (cell,) = column.cells[row : row + 1].tolist()
         cause = (
             f"{cell!r} is not a finite number." if matcher.intervals else f"there is {known.no_state(variable, cell)}"
         )

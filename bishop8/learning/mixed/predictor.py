@@ -10,6 +10,7 @@ from ...model.scales import Scale
 from ...model.variables import Variables
 from ...runtime import memory, progress
 from ...runtime.arrays import Flags, Floats
+from ...tabular.numbered import Columns
 from ..columns.lines import FLAT, Line, follow, packed
 from ..columns.new_cells import new_codes
 from .whole_rows import Arrays, WholeRows
@@ -62,7 +63,10 @@ class Predictor(Arrays):
             return found, is_odd
         if is_array and others:
             table = pd.DataFrame(table, columns=self._columns, copy=False)
-        codes = {at: new_codes(table.iloc[:, sources[at]], self._known, at, at in self._declared) for at in others}
+        codes = {
+            at: new_codes(Columns(table, False)[table.columns[sources[at]]], self._known, at, at in self._declared)
+            for at in others
+        }
         if not is_plain.all():
             table, sources = table.iloc[:, is_plain], is_plain.cumsum()[sources] - 1
         values = table if isinstance(table, np.ndarray) else table.to_numpy(np.float64)

@@ -22,9 +22,10 @@ from ...model.variables import Variables, as_names
 from ...runtime import notebook
 from ...runtime.arrays import Floats
 from ...runtime.wording import listing, suggestion
-from ...tabular.cells import numbers_in
+from ...tabular.cells import numbers_at
 from ...tabular.columns import local_table, match_columns
-from ...tabular.frames import state_column, state_index
+from ...tabular.frames import frame_of, series_of, state_column, state_index
+from ...tabular.numbered import Columns, labels_in
 from ...tabular.weights import weighted
 from ..columns.data import Data, columns_of, every_state
 from ..columns.new_cells import new_codes
@@ -36,13 +37,6 @@ from .templates import network_template
 
 # The least variance of a class, as a share of the feature's own, so that a constant class still has a density.
 _VARIANCE_FLOOR = 1e-9
-
-
-def _named_columns(table: pd.DataFrame, names: list[Hashable]) -> dict[Hashable, pd.Series]:
-    return {
-        names[at]: table[column]
-        for at, column in match_columns(Variables(names, [()] * len(names)), table.columns).items()
-    }
 
 
 class NaiveBayes:
@@ -89,27 +83,27 @@ class NaiveBayes:
         if self.set_aside and not (self.discrete or self.gaussian):
             reasons = (f"{name!r} ({reason})" for name, reason in self.set_aside.items())
             raise EvidenceError(f"Every feature is set aside: {listing(reasons, quote=False)}.")
-        self._declared = {name for name in self.discrete if isinstance(table[name].dtype, pd.CategoricalDtype)}
+        self._declared = {name for name in self.discrete if isinstance(columns[name].cells, pd.Categorical)}
         judged = {name: every_state(columns, weights, name, False)[0] for name in roles if roles[name][0] == STATES}
         advice = "If it is a measurement, name it in gaussian=."
-        data = Data(
-            table[[label, *self.discrete, *self.gaussian]], [label, *self.discrete], judged, advice=advice,
-            weights=weights, reals=self.gaussian,
-        )  # fmt: skip
+        used = table.drop(columns=list(self.set_aside)) if self.set_aside else columns
+        data = Data(used, [label, *self.discrete], judged, advice=advice, weights=weights, reals=self.gaussian)
         if data.gaps[0] or not data.row_count:
             raise EvidenceError(
                 f"Every row needs a label, but {data.gaps[0]:,} of {data.row_count:,} have no {label!r}."
             )
         self.classes, states = state_index(data.variables.states[0], label), data.variables.states
         self._queries = MixedQueries(model := self._fitted(data, pseudo_count))
-        self.prior = pd.Series(model.table(0), self.classes, copy=True)
+        # A row for each class. A feature has a column for each state, and a last one for a gap.
+        self._logs = [np.hstack([model.log_table(at), np.zeros((len(states[0]), 1))]) for at in range(1, len(states))]
+        self.prior = series_of(model.table(0).copy(), self.classes.view())
         self.tables = {
-            name: pd.DataFrame(model.table(at), self.classes, state_index(states[at], name), copy=True)
+            name: frame_of([model.table(at).T.copy()], state_index(states[at], name), self.classes)
             for at, name in enumerate(self.discrete, 1)
         }
         nodes = model.reals.nodes.values()
         self.means, self.variances = (
-            pd.DataFrame(np.hstack([np.zeros((len(states[0]), 0)), *each]), self.classes, state_index(self.gaussian))
+            frame_of([np.hstack([np.zeros((len(states[0]), 0)), *each]).T], state_index(self.gaussian), self.classes)
             for each in ([node.bias for node in nodes], [node.variance for node in nodes])
         )
 
@@ -134,13 +128,16 @@ class NaiveBayes:
         model, places = self._queries.model, self._queries.equations.places
         known, values = model.variables, np.full((len(places), len(table)), np.nan)
         logs = np.tile(model.log_table(0)[:, None], len(table))
-        columns = _named_columns(table.drop(columns=list(self.set_aside), errors="ignore"), [*known.names, *places])
-        for name, column in columns.items():
-            if name in self.tables:
-                codes = new_codes(column, known, known.index[name], name in self._declared, UNKNOWN)
-                logs += np.column_stack([model.log_table(known.index[name]), np.zeros(len(logs))]).take(codes, axis=1)
+        names, columns = [*known.names, *places], Columns(table, False)
+        present = [column for column in labels_in(table.columns) if column not in self.set_aside]
+        for at, column in match_columns(Variables(names, [()] * len(names)), present).items():
+            if (name := names[at]) in self.tables:
+                codes = new_codes(columns[column], known, at, name in self._declared, UNKNOWN)
+                logs += self._logs[at - 1].take(codes, axis=1)
             elif name != self.label:
-                values[places[name]] = numbers_in(column)
+                values[places[name]] = numbers_at(table, column)
+        if not places:
+            return logs, np.zeros(len(table))
         is_there = np.ones(len(places), bool)
         program = self._queries.program(Gaps(is_there, is_there, np.zeros(len(known), bool)))
         cases, shared = Cases(np.full((1, len(table)), -1, np.int32), values), np.zeros(len(table))
@@ -154,7 +151,7 @@ class NaiveBayes:
     def predict_proba(self, table: pd.DataFrame) -> pd.DataFrame:
         """Each row's posterior over the classes. A label column, if there is one, is not used."""
         logs, _ = self._log_joint(table := local_table(table))
-        return pd.DataFrame(np.exp(logs - log_sum(logs, 0)).T, table.index, self.classes)
+        return frame_of([np.exp(logs - log_sum(logs, 0))], self.classes.view(), table.index)
 
     def log_likelihood(self, table: pd.DataFrame) -> pd.Series:
         """ln p(features) of each row with the class summed out: a mixture, which does not factorise (8.2.2).
