@@ -140,7 +140,7 @@ def _of_integers(cells: Integers) -> tuple[Integers, list[Any]] | None:
 
 
 def few_values(cells: Any) -> tuple[Integers, list[Any]] | None:
-    """What `pd.factorize` finds, for an array of texts or integers, or a long one of objects, with few values. Otherwise None.
+    """What `pd.factorize` finds, for texts, integers or many objects that have few values. Otherwise None.
 
     Comparing the cells' bytes is several times quicker.
     """
