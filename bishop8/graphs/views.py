@@ -61,7 +61,8 @@ def any_dag_of(model: Any) -> Any:
 
 def is_of_class(subject: Any, *names: str) -> bool:
     """Whether it is of one of pgmpy's classes, found without importing pgmpy."""
-    return not _class_names(type(subject)).isdisjoint(names)
+    kind: Any = type(subject)
+    return not _class_names(kind).isdisjoint(names)
 
 
 @lru_cache(256)

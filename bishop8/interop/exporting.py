@@ -77,11 +77,26 @@ def annotated(network: Any, model: FlatModel, kind: str) -> Any:
     return network
 
 
-def discrete_factor(variables: Variables, scope: Sequence[int], table: Floats, kind: type = DiscreteFactor) -> Any:
-    """Or a `TabularCPD` of the first variable. pgmpy's own checks, which ours have passed, outlast a small query."""
+def discrete_factor(
+    variables: Variables, scope: Sequence[int], table: Floats, kind: type = DiscreteFactor,
+    numbered: dict[int, Any] | None = None,
+) -> Any:  # fmt: skip
+    """Or a `TabularCPD` of the first variable. pgmpy's own checks, which ours have passed, outlast a small query.
+
+    The factors of one model may share a dict as `numbered`, so that each variable's states are numbered only once.
+    """
     factor: Any = object.__new__(kind)
-    names = variables.named(scope)
-    state_names = {variables.names[at]: list(variables.states[at]) for at in scope}
+    numbered, state_names, no_to_name, name_to_no = {} if numbered is None else numbered, {}, {}, {}
+    for at in scope:
+        if at in numbered:
+            name, states, by_number, numbers = numbered[at]
+            states, by_number, numbers = states.copy(), by_number.copy(), numbers.copy()
+        else:
+            name, states = variables.names[at], list(variables.states[at])
+            by_number, numbers = dict(enumerate(states)), dict(zip(states, count()))
+            numbered[at] = name, states, by_number, numbers
+        state_names[name], no_to_name[name], name_to_no[name] = states, by_number, numbers
+    names = list(state_names)
     if kind is TabularCPD:
         factor.variable, factor.variable_card = names[0], len(table)
     if config.BACKEND != "numpy":
@@ -89,10 +104,7 @@ def discrete_factor(variables: Variables, scope: Sequence[int], table: Floats, k
         return factor
     factor.variables, factor.cardinality = names, np.array(table.shape, int)
     factor.values = np.array(table, config.get_dtype(), order="C")
-    factor.state_names, factor.name_to_no, factor.no_to_name = state_names, {}, {}
-    for name, states in state_names.items():
-        factor.no_to_name[name] = dict(enumerate(states))
-        factor.name_to_no[name] = dict(zip(states, count()))
+    factor.state_names, factor.name_to_no, factor.no_to_name = state_names, name_to_no, no_to_name
     return factor
 
 
@@ -119,15 +131,18 @@ def _network(model: FlatModel) -> Any:
 
 def _cpds(model: FlatModel) -> Iterator[Any]:
     variables, links, starts = model.variables, model.scope.tolist(), model.scope_start.tolist()
+    lengths, bounds = variables.cardinalities[model.scope].tolist(), model.table_start.tolist()
+    is_plain, numbered = model.is_tabular and not model.has_logarithms, dict[int, Any]()
     for factor, child in enumerate(model.child.tolist()):
-        scope = links[starts[factor] : starts[factor + 1]]
+        scope, shape = links[starts[factor] : starts[factor + 1]], lengths[starts[factor] : starts[factor + 1]]
         if factor in model.structures:
             yield StructuredCPD(model.structures[factor], variables.named(scope), [variables.states[v] for v in scope])
             continue
         axes = list(range(len(scope)))
         axes.insert(0, axes.pop(place := scope.index(child)))
         scope.insert(0, scope.pop(place))
-        yield discrete_factor(variables, scope, model.table(factor).transpose(axes), TabularCPD)
+        table = model.values[bounds[factor] : bounds[factor] + math.prod(shape)] if is_plain else model.table(factor)
+        yield discrete_factor(variables, scope, table.reshape(shape).transpose(axes), TabularCPD, numbered)
 
 
 def _potentials(model: FlatModel) -> list[Potential]:
@@ -160,7 +175,8 @@ def _product(variables: Variables, scope: list[int], potentials: list[Potential]
 
 
 def _markov_network(model: FlatModel) -> Any:
-    factors = [discrete_factor(model.variables, scope, table) for scope, table in _potentials(model)]
+    numbered: dict[int, Any] = {}
+    factors = [discrete_factor(model.variables, *each, DiscreteFactor, numbered) for each in _potentials(model)]
     scopes = [factor.variables for factor in factors]
     network = linking(model.variables.names, scopes, models.DiscreteMarkovNetwork, weight=None)
     network.factors = factors
