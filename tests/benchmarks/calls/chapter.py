@@ -20,16 +20,22 @@ def graphs(size, rng):
     def their_separation():
         return not nx.has_path(nx.restricted_view(moral, given, ()), a, b)
 
+    def their_ancestors():
+        """pgmpy's own call gives a view that has no tables."""
+        view, part = network.pgmpy.get_ancestral_graph([a]), type(network.pgmpy)()
+        part.add_nodes_from(view), part.add_edges_from(view.edges)
+        part.add_cpds(*(cpd.copy() for cpd in network.pgmpy.cpds if cpd.variable in view))
+
     def their_kind():
         return nx.is_directed_acyclic_graph(dag) and nx.is_forest(dag)
 
     for name, peer, ours, other in [
-        ("moralize", "networkx", partial(b8.moralize, own), partial(nx.moral_graph, dag)),
+        ("moralize", "networkx", lambda: b8.moralize(own).number_of_edges(), lambda: nx.moral_graph(dag).number_of_edges()),
         ("to_undirected", "pgmpy", partial(b8.to_undirected, network.pgmpy), network.pgmpy.to_markov_model),
         ("separation", "networkx", lambda: bool(b8.separation(moral, a, b, given)), their_separation),
         ("maximal_cliques", "networkx", partial(b8.maximal_cliques, moral), lambda: list(nx.find_cliques(moral))),
         ("ancestral_graph", "pgmpy", partial(b8.ancestral_graph, network.pgmpy, [a]),
-            partial(network.pgmpy.get_ancestral_graph, [a])),
+            their_ancestors),
         ("graph_kind", "networkx", partial(b8.graph_kind, dag), their_kind),
         ("random_model", "pyAgrum", partial(b8.random_model, dag, 3, 0), lambda: gum.BayesNet(theirs).generateCPTs()),
         ("reverse_arc", "pyAgrum", partial(b8.reverse_arc, own, *network.names[:2]),

@@ -43,6 +43,19 @@ def calls(size, rng):
     yield call("learn_structure", "pyAgrum's hill climb", lambda: b8.learn_structure(table), their_search)
     yield call("learn", "pyAgrum's MIIC", lambda: b8.learn(table), lambda: gum.BNLearner("whole.csv").learnBN())
 
+    # The rows above start the peer from a file, which is its quickest way. Here both start from the DataFrame.
+    def their_fit_of_a_frame():
+        (found := gum.BNLearner(table, network.agrum)).useBDeuPrior(1)
+        return found.learnParameters(network.agrum.dag())
+
+    yield call("fit, both from a DataFrame", "pyAgrum", lambda: b8.fit(graph, table), their_fit_of_a_frame)
+    yield call(
+        "learn, both from a DataFrame",
+        "pyAgrum's MIIC",
+        lambda: b8.learn(table),
+        lambda: gum.BNLearner(table).learnBN(),
+    )
+
     families = [(name, list(graph.pred[name])) for name in graph]
 
     def total_score(kind):
