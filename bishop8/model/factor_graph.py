@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import ModelError
 from ..runtime import notebook
+from ..runtime.locking import lock
 from ..runtime.wording import listing
 from .base import Model
 from .checks import as_table, check_hashable, flatten_scopes, normalised_rows
@@ -318,12 +319,13 @@ class FactorGraph(Model):
     def flat(self) -> FlatModel:
         """A snapshot of the model as flat arrays. Later additions do not change it."""
         draft, documentation = self._draft, self._documented()
-        if draft.snapshot is None:
-            learnt = {"posterior": self._posterior and self._posterior.returning(), "summary": self._summary}
-            draft.snapshot = self._completed(draft.flat(documentation).having(**learnt))
-        elif draft.snapshot.variables.documentation is not documentation:
-            draft.snapshot = draft.snapshot.documented(documentation)
-        return draft.snapshot
+        with lock:  # the first snapshot after an edit rearranges the draft, and several threads may ask at once
+            if draft.snapshot is None:
+                learnt = {"posterior": self._posterior and self._posterior.returning(), "summary": self._summary}
+                draft.snapshot = self._completed(draft.flat(documentation).having(**learnt))
+            elif draft.snapshot.variables.documentation is not documentation:
+                draft.snapshot = draft.snapshot.documented(documentation)
+            return draft.snapshot
 
     snapshot = flat
 

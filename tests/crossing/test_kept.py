@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import networkx as nx
@@ -17,6 +18,7 @@ import pytest
 
 import bishop8 as b8
 from bishop8.inference.exact.plan.planning import kept_trees
+from bishop8.model import draft
 from bishop8.model.base import snapshot
 from bishop8.runtime.recent import Recent
 
@@ -301,3 +303,17 @@ def test_a_process_forked_while_a_thread_keeps_something_can_keep_more():
     (child := multiprocessing.get_context("fork").Process(target=recent.keep, args=("a", 0))).start()
     child.join(30), child.kill(), thread.join()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_threads_that_ask_a_new_model_at_once_count_each_factor_once(monkeypatch, is_edited):
+    model = b8.FactorGraph()
+    if is_edited:
+        model.add_factor("gone", [0.5, 0.5])
+        model.remove_variable("gone")
+    model.add_factor("x", [2, 1])
+    together = draft._together
+    monkeypatch.setattr(draft, "_together", lambda singles: time.sleep(0.02) or together(singles))
+    with ThreadPoolExecutor(3) as pool:
+        answers = [each.marginals["x"][0] for each in pool.map(b8.infer, [model] * 3)]
+    assert [*answers, b8.infer(model).marginals["x"][0]] == pytest.approx([2 / 3] * 4)
