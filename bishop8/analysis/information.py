@@ -20,7 +20,7 @@ from ..runtime import memory, progress
 from ..runtime.arrays import Flags, Floats
 from ..runtime.wording import listing
 from ..tabular.frames import frame_of, state_index
-from .claims import MOST_PROBABLE, require_unobserved
+from .claims import MOST_PROBABLE, likeliest, require_unobserved
 
 MOST_TARGET_STATES = 4096
 # Rounding leaves up to about this much between variables that are independent.
@@ -43,7 +43,7 @@ def ranked_tests(
 
     wanted = flags_of(model, tests)
     log_belief, log_outcomes = _given_each_state(model, findings, targets, combinations, wanted, memory_limit)
-    chosen = int(log_belief.argmax()) if chosen is None else chosen
+    chosen = likeliest(np.exp(log_belief)) if chosen is None else chosen
     terms, updated = information_terms(log_belief[:, None], log_outcomes, chosen)
     starts = known.state_start[:-1]
     low, high = (extreme.reduceat(updated, starts)[tests] for extreme in (np.fmin, np.fmax))

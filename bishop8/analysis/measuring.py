@@ -20,7 +20,7 @@ from ..results.mixture import JointMixture, Mixture
 from ..results.scaled import on_scale
 from ..runtime import progress
 from ..runtime.arrays import Flags, Floats
-from .claims import MOST_PROBABLE, claim_of
+from .claims import MOST_PROBABLE, claim_of, likeliest
 from .information import checked_prices, claim_words, combinations_of, information_terms, ranking, state_positions
 from .quadrature import Outcomes, outcomes_of
 
@@ -61,7 +61,7 @@ def measured_tests(
     else:
         combinations = combinations_of(case.findings, targets.states)
         log_belief, given = _given_each(queries, case, targets.states, tests)
-        chosen = int(log_belief.argmax())
+        chosen = likeliest(np.exp(log_belief))
         if state is not MOST_PROBABLE:
             chosen = combinations.index(state_positions(known, targets.states, state))
         found = [_about_states(log_belief, given, test, chosen) for test in tests]

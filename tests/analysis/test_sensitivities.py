@@ -145,3 +145,28 @@ def test_an_entry_near_one_keeps_its_digits():
     assert found.derivative("fault", 0) == pytest.approx(-0.901 * 0.01 / (0.01 + 0.891e-9) ** 2, rel=1e-12)
     assert "p(fault = 0) = 0.999999999:" in str(found)
     assert "weight(alarm = 1 | fault = 1) = 0.9:" in str(found)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1, 1e300])
+def test_a_constant_factor_and_vast_potentials_raise_no_warning(scale):
+    model = b8.FactorGraph()
+    model.add_factor([], 5)
+    model.add_factor("x", [3 * scale, scale])
+    found = b8.sensitivity(model, {}, "x", 0).to_frame().sort_values("state")
+    assert_allclose(found[["halved", "doubled"]], [[1.5 / 2.5, 6 / 7], [3 / 3.5, 3 / 5]])
+
+
+@pytest.mark.parametrize("has_number", [False, True])
+def test_every_analysis_takes_the_first_of_two_states_that_tie(has_number):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        model, chances = b8.FactorGraph(), rng.random(3)
+        model.add_conditional("t", [], [0.5, 0.5])
+        for name, one, other in zip("abc", chances, np.roll(chances, 1), strict=True):
+            model.add_conditional(name, ["t"], [[one, 1 - one], [other, 1 - other]])
+        if has_number:
+            model.add_conditional("size", ["t"], b8.LinearGaussian([0, 1]))
+        question = model, dict.fromkeys("abc", 0), "t"
+        assert b8.sensitivity(*question).claim.state == b8.explain(*question).claim.state == 0
+        assert b8.rank_tests(*question).attrs["claim"] == b8.rank_tests(*question, state=0).attrs["claim"]

@@ -148,14 +148,14 @@ class Entries:
     def scaled(self, ratio: float) -> Floats:
         """Each entry with its odds multiplied by `ratio`; a potential is multiplied itself. Zeros stay zeros."""
         raised = self.values * ratio
-        shrink = (self.values + self.rest) / np.where(self.is_conditional, raised + self.rest, 1)
-        return np.where(self.is_conditional, raised * shrink, raised)
+        shrink = np.divide(self.values + self.rest, raised + self.rest, np.ones(len(raised)), where=self.is_conditional)
+        return raised * shrink
 
     @cached_property
     def is_free(self) -> Flags:
         """Whether each entry is a number that the user chose. A noisy-OR has one for each parent, and its leak."""
         model, known = self.model, self.model.variables
-        ends = self.start[:-1] + (model.scope_start[1:] > model.scope_start[:-1]) * MOST_FREE[model.form]
+        ends = self.start[:-1] + np.where(model.scope_start[1:] > model.scope_start[:-1], MOST_FREE[model.form], 0)
         is_free = np.arange(len(self.factor)) < ends[self.factor]
         for factor, structure in model.structures.items():
             if isinstance(structure, NoisyOr):
