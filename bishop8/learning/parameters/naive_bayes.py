@@ -24,7 +24,7 @@ from ...runtime.arrays import Floats
 from ...runtime.wording import listing, suggestion
 from ...tabular.cells import numbers_at
 from ...tabular.columns import local_table, match_columns
-from ...tabular.frames import frame_of, series_of, state_column, state_index
+from ...tabular.frames import frame_of, own_index, series_of, state_column, state_index
 from ...tabular.numbered import Columns, labels_in
 from ...tabular.weights import weighted
 from ..columns.data import Data, columns_of, every_state
@@ -151,7 +151,7 @@ class NaiveBayes:
     def predict_proba(self, table: pd.DataFrame) -> pd.DataFrame:
         """Each row's posterior over the classes. A label column, if there is one, is not used."""
         logs, _ = self._log_joint(table := local_table(table))
-        return frame_of([np.exp(logs - log_sum(logs, 0))], self.classes.view(), table.index)
+        return frame_of([np.exp(logs - log_sum(logs, 0))], own_index(self.classes), table.index)
 
     def log_likelihood(self, table: pd.DataFrame) -> pd.Series:
         """ln p(features) of each row with the class summed out: a mixture, which does not factorise (8.2.2).
