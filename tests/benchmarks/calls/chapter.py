@@ -9,6 +9,7 @@ from peers import gum
 
 import bishop8 as b8
 
+from ..timing import unplanned
 from .inputs import Network, call
 
 
@@ -31,7 +32,7 @@ def graphs(size, rng):
 
     for name, peer, ours, other in [
         ("moralize", "networkx", lambda: b8.moralize(own).number_of_edges(), lambda: nx.moral_graph(dag).number_of_edges()),
-        ("to_undirected", "pgmpy", partial(b8.to_undirected, network.pgmpy), network.pgmpy.to_markov_model),
+        ("to_undirected", "pgmpy", partial(unplanned(b8.to_undirected), network.pgmpy), network.pgmpy.to_markov_model),
         ("separation", "networkx", lambda: bool(b8.separation(moral, a, b, given)), their_separation),
         ("maximal_cliques", "networkx", partial(b8.maximal_cliques, moral), lambda: list(nx.find_cliques(moral))),
         ("ancestral_graph", "pgmpy", partial(b8.ancestral_graph, network.pgmpy, [a]),

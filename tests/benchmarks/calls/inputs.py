@@ -11,6 +11,7 @@ import bishop8 as b8
 
 SIZES = ["tiny", "middling", "large"]
 CASES = 5
+ENGINES = gum.LazyPropagation, gum.ShaferShenoyInference
 
 
 class Call(NamedTuple):

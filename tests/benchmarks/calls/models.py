@@ -8,13 +8,15 @@ from peers import gum, to_agrum
 
 import bishop8 as b8
 
-from .inputs import Network, call
+from ..timing import unplanned
+from .inputs import ENGINES, Network, call
 
 
 def conversions(size, rng):
     network = Network(size, rng)
     own, theirs, leaf = network.own, network.agrum, network.names[-1]
-    yield call("from_pgmpy", "pgmpy's copy", partial(b8.from_pgmpy, network.pgmpy), network.pgmpy.copy)
+    # A network is converted once, so no snapshot of it is kept yet.
+    yield call("from_pgmpy", "pgmpy's copy", partial(unplanned(b8.from_pgmpy), network.pgmpy), network.pgmpy.copy)
     yield call("to_pgmpy", "pgmpy's copy", partial(b8.to_pgmpy, own), network.pgmpy.copy)
     yield call("copy", "pyAgrum", own.copy, partial(gum.BayesNet, theirs))
 
@@ -24,12 +26,19 @@ def conversions(size, rng):
 
     yield call("A copy, then remove_variable", "pyAgrum", our_removal, lambda: gum.BayesNet(theirs).erase(leaf))
 
-    def their_frame(case):
-        (engine := network.engine()).setEvidence(case)
-        return pd.concat([engine.posterior(name).topandas() for name in network.names])
+    labels = {
+        "variable": [name for name in network.names for _ in own.states(name)],
+        "state": [state for name in network.names for state in own.states(name)],
+    }
+
+    def their_frame(kind, case):
+        """Joining what `topandas` gives takes over ten times as long."""
+        (engine := network.engine(kind)).setEvidence(case)
+        chances = [chance for name in network.names for chance in engine.posterior(name).tolist()]
+        return pd.DataFrame({**labels, "probability": chances})
 
     ours = network.on_cases(lambda case: b8.infer(own, case).to_frame())
-    yield call("infer, then to_frame", "pyAgrum", ours, network.on_cases(their_frame))
+    yield call("infer, then to_frame", "pyAgrum", ours, *(network.on_cases(their_frame, kind) for kind in ENGINES))
 
 
 def noisy(size, rng):
@@ -87,21 +96,22 @@ def trees(size, rng):
         ours.add_conditional(f"x{at}", parents, rng.dirichlet(np.ones(3), [3] * len(parents)))
     theirs, case = to_agrum(b8.to_pgmpy(ours)), {f"x{count - 1}": "a"}
 
-    def their_answers():
-        (engine := gum.LazyPropagation(theirs)).setNumberOfThreads(1)
+    def their_answers(kind):
+        (engine := kind(theirs)).setNumberOfThreads(1)
         engine.setEvidence(case)
         return [engine.posterior(name)[0] for name in ours.variables]
 
+    peers = [partial(their_answers, kind) for kind in ENGINES]
     our_answers = lambda: b8.sum_product(ours, case).to_array()[:, 0]  # noqa: E731
-    yield call("sum_product", "pyAgrum", our_answers, their_answers, within=1e-9)
-    yield call("approximate, on a tree", "pyAgrum", lambda: b8.approximate(ours, case).marginals, their_answers)
+    yield call("sum_product", "pyAgrum", our_answers, *peers, within=1e-9)
+    yield call("approximate, on a tree", "pyAgrum", lambda: b8.approximate(ours, case).marginals, *peers)
     # pyAgrum's most probable explanation fails on these trees, so its sums stand in for its maxima.
     for name, job in [
         ("max_sum", lambda: b8.max_sum(ours, case).assignment),
         ("best_found, on a tree", lambda: b8.best_found(ours, case).assignment),
         ("k_most_probable, two", lambda: [each.assignment for each in b8.k_most_probable(ours, case, 2)]),
     ]:
-        yield call(name, "pyAgrum's posteriors", job, their_answers)
+        yield call(name, "pyAgrum's posteriors", job, *peers)
 
 
 def calls(size, rng):

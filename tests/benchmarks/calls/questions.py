@@ -8,9 +8,8 @@ from peers import gum
 import bishop8 as b8
 
 from ..timing import unplanned
-from .inputs import Network, built, call
+from .inputs import ENGINES, Network, built, call
 
-ENGINES = gum.LazyPropagation, gum.ShaferShenoyInference
 STEP = 1e-7
 
 
