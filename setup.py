@@ -18,8 +18,8 @@ from setuptools.command.build_py import build_py
 PLATFORMS = list(tags.platform_tags())
 IS_MUSL = any(tag.startswith("musllinux") for tag in PLATFORMS)
 IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
-# They lack one for musl or for free-threaded Python. Only a few features need them, and orjson only saves time.
-WITHOUT_WHEELS = "orjson", "pygraphviz", "pymaxflow", "pytoulbar2"
+# They lack one for musl or for free-threaded Python. Only a few features need them.
+WITHOUT_WHEELS = "pygraphviz", "pymaxflow", "pytoulbar2"
 
 
 def needed_to_build() -> list[str]:

@@ -93,7 +93,7 @@ def test_our_wheel_asks_only_for_what_has_a_wheel_wherever_its_tag_fits(
     built, needed = python(SETUP_ON.format(platforms=platforms, is_free_threaded=is_free_threaded)).split("|")
     abi, system, *_ = built.split()
     assert (abi == "abi3", system, "numba" in built) == (not is_free_threaded, tag, platforms == GLIBC)
-    assert {name in needed for name in ("orjson", "pytoulbar2", "pymaxflow", "pygraphviz")} == {has_wheels}
+    assert {name in needed for name in ("pytoulbar2", "pymaxflow", "pygraphviz")} == {has_wheels}
     assert "numba" in needed
 
 

@@ -1,35 +1,25 @@
 """Tables as text and back, by way of JSON. Numbers are printed in the fewest digits that give the same floats."""
 
-from contextlib import suppress
-from functools import partial
-
 import numpy as np
+from msgspec import DecodeError
+from msgspec.json import Decoder, encode
 
 from ...runtime.arrays import Floats
 from .. import files
 from .rounding import first_vanished
 
-try:  # it converts floats exactly, as `repr` and `float` do, and many times as fast
-    from orjson import OPT_SERIALIZE_NUMPY, dumps, loads
-
-    _dumps = partial(dumps, default=np.ndarray.tolist, option=OPT_SERIALIZE_NUMPY)
-except ImportError:  # it does not run on free-threaded Python
-    import json
-
-    loads = partial(json.loads, parse_int=float)
-    _dumps = partial(lambda table: json.dumps(table.tolist(), separators=(",", ":")).encode())
-
+# msgspec converts floats exactly, as `repr` and `float` do, and many times as fast.
+_decode = Decoder(list[float]).decode
 _NUMBERS_AT_A_TIME = 1 << 16
 _ROUND_BRACKETS = bytes.maketrans(b"[]", b"()")
-_IN_NUMBERS = b"0123456789.eE+-,"
 
 
 def floats_of(words: list[str]) -> Floats | None:
     """None if a word is no number, or is too small for a float."""
-    numbers: list[float] = []
-    with suppress(ValueError):
-        if not (text := ",".join(words).encode()).translate(None, _IN_NUMBERS):
-            numbers = loads(b"[%b]" % text)
+    try:
+        numbers = _decode(f"[{','.join(words)}]")
+    except (DecodeError, UnicodeEncodeError):
+        numbers = []
     if len(numbers) != len(words):  # JSON lacks such spellings as .5 and +1
         try:
             numbers = list(map(float, words))
@@ -42,7 +32,7 @@ def floats_of(words: list[str]) -> Floats | None:
 def _as_json(table: Floats) -> bytes:
     """Its entries are finite. A large one is printed in parts, so that one past the limit is never held whole."""
     if table.size <= _NUMBERS_AT_A_TIME:
-        return _dumps(table)
+        return encode(table.tolist())
     parts, size, step = [], 0, _NUMBERS_AT_A_TIME * len(table) // table.size
     for start in range(0, len(table), step or 1):
         parts.append(_as_json(table[start : start + step])[1:-1] if step else _as_json(table[start]))
