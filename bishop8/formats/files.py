@@ -67,7 +67,7 @@ def within_memory(path: PathLike) -> Iterator[None]:
 @contextmanager
 def faults_named(path: Path, *others: type[Exception]) -> Iterator[None]:
     """Faults in reading a file as our errors: those of the system and of gzip, and any `others`."""
-    faults: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, *others)
+    faults: tuple[type[Exception], ...] = (OSError, EOFError, UnicodeEncodeError, zlib.error, *others)
     try:
         yield
     except Bishop8Error:

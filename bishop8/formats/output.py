@@ -49,7 +49,8 @@ def new_content(path: Path, extension: str = "") -> Iterator[BinaryIO]:
     except OSError as error:
         raise FormatError(f"Cannot write {path}: {error.strerror or error}.") from None
     except UnicodeEncodeError as error:
-        shown = error.object[max(error.start - 40, 0) : error.end + 40].strip()
+        line_start = error.object.rfind("\n", 0, error.start) + 1
+        shown = error.object[max(error.start - 40, line_start) : error.end + 40].partition("\n")[0].strip()
         raise FormatError(f"Cannot write {path}: {shown[:100]!r} is not valid Unicode.") from None
 
 

@@ -1,7 +1,7 @@
 """Removing temporary files when the process is told to end, which by default skips every `finally`."""
 
-import _signal as signal  # type: ignore[import-not-found]  # `signal` adds enums, which outlast a small write
 import os
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress

@@ -116,7 +116,8 @@ def test_structures_are_saved_without_their_tables(tmp_path, again):
 
 def test_a_gaussian_chain_is_saved_by_its_parts(tmp_path, again):
     assert repr(again(b8.GaussianNetwork.chain(100_000))) == "<GaussianNetwork: a chain of 100,000 steps>"
-    assert (tmp_path / "a.b8").stat().st_size < 2000
+    b8.write(b8.GaussianNetwork.chain(2), tmp_path / "short.b8")
+    assert (tmp_path / "a.b8").stat().st_size - (tmp_path / "short.b8").stat().st_size == len("100000") - len("2")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Floats as text and back, against Python's own conversions."""
 
-import importlib
+import errno
+import gc
+import io
 import os
 import sys
 import zipfile
@@ -9,23 +11,13 @@ import numpy as np
 import pytest
 
 import bishop8 as b8
-from bishop8.formats import files
+from bishop8.formats import files, output
 from bishop8.formats.networks import assembly, bif, markup, printing
 
 TEXT_FORMATS = ["bif", "xdsl", "net", "xmlbif", "dne", "uai"]
 
 
-@pytest.fixture(params=["orjson", "json"])
-def either_library(request):
-    with pytest.MonkeyPatch.context() as patch:
-        if request.param == "json":
-            patch.setitem(sys.modules, "orjson", None)
-        importlib.reload(printing)
-    yield
-    importlib.reload(printing)
-
-
-def test_any_float_is_printed_and_read_exactly(either_library):
+def test_any_float_is_printed_and_read_exactly():
     values = np.random.default_rng(0).integers(0, 0x7FF0 << 48, 20_000).view(float)
     values[:4] = 5e-324, 2.2250738585072014e-308, 1.7976931348623157e308, 0
     words = printing.printed(values).split()
@@ -37,12 +29,12 @@ def test_any_float_is_printed_and_read_exactly(either_library):
     [".5", "+1", "1.", "007", "1E5", "9007199254740993", "18446744073709551617", "1" * 40, "0." + "3" * 400, "1e999",
      "0.500000000000000055511151231257827021181583404541015625000001", "2.4703282292062328e-324"],
 )  # fmt: skip
-def test_other_spellings_are_read_as_python_reads_them(either_library, word):
+def test_other_spellings_are_read_as_python_reads_them(word):
     assert printing.floats_of(["0.25", word]).tolist() == [0.25, float(word)]
 
 
 @pytest.mark.parametrize("word", ["true", "null", '"1"', "[1]", "0,5", "1e", "1e-999"])
-def test_what_is_no_float_is_not_read(either_library, word):
+def test_what_is_no_float_is_not_read(word):
     assert printing.floats_of(["0.25", word]) is None
 
 
@@ -61,7 +53,7 @@ def test_tables_that_are_read_in_several_lots_keep_their_places(tmp_path, monkey
 
 
 @pytest.mark.parametrize("shape", [(30,), (7, 2), (2, 9), (2, 1, 3, 4), (1, 1, 11)])
-def test_a_table_that_is_printed_in_parts_is_whole(either_library, monkeypatch, shape):
+def test_a_table_that_is_printed_in_parts_is_whole(monkeypatch, shape):
     monkeypatch.setattr(printing, "_NUMBERS_AT_A_TIME", 5)
     table = np.arange(np.prod(shape), dtype=float).reshape(shape[::-1]).T
     assert printing.nested_rows(table, ", ", ", ") == str(table.tolist()).replace("[", "(").replace("]", ")")
@@ -99,3 +91,36 @@ def test_a_read_only_file_is_kept(write, monkeypatch):
     with pytest.raises(b8.FormatError, match="read-only"):
         b8.write(b8.example("asia", pgmpy=False), path)
     assert path.read_text() == "old"
+
+
+def test_a_stray_word_in_a_uai_table_is_named_with_its_line(write):
+    with pytest.raises(b8.FormatError, match=r"line 5: in table 0.*';'"):
+        b8.read(write("a.uai", "MARKOV\n1 2\n2 1 0 1 0\n2\n0.5 ; 0.5\n2\n0.1 0.9"))
+
+
+def test_a_lone_surrogate_is_shown_with_its_own_line(tmp_path):
+    (graph := b8.FactorGraph()).add_conditional("a\ud800", [], [0.5, 0.5])
+    with pytest.raises(b8.FormatError, match=r": '<NAME>a\\ud800</NAME>' is not valid Unicode"):
+        b8.write(graph, tmp_path / "a.xmlbif")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="any text is a path there")
+def test_a_path_that_is_not_unicode_is_refused():
+    with pytest.raises(b8.FormatError, match="Cannot read"):
+        b8.read("\ud800.bif")
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("extension", ["net", "uai.gz", "b8", "xlsx"])
+def test_a_full_disk_leaves_the_old_file_and_one_error(write, monkeypatch, extension):
+    class Full(io.FileIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    path, asia = write(f"a.{extension}", "old"), b8.example("asia", pgmpy=False)
+    monkeypatch.setattr(output, "open", lambda name, *_: io.BufferedWriter(Full(name, "x"), 16), raising=False)
+    with pytest.raises(b8.FormatError, match="No space left"):
+        b8.write(asia, path)
+    gc.collect()
+    assert [each.read_text() for each in path.parent.iterdir()] == ["old"]

@@ -102,10 +102,14 @@ def parse(source: Source) -> FactorGraph:
     if not is_bayes and _AGRUM_MARKOV.search(source.text):
         scopes = _agrum_scopes(source, scopes)
     shapes, printed, first = [[cardinalities[variable] for variable in scope] for scope in scopes], [], words.taken
-    for factor, expected in enumerate(map(math.prod, shapes)):
-        if (size := words.integer("the size of table {}", factor)) != expected:
-            raise words.error(f"table {factor} declares {size:,} entries, but its scope has {expected:,}.")
-        printed.append(words.take(f"table {factor}", size))
+    try:
+        for factor, expected in enumerate(map(math.prod, shapes)):
+            if (size := words.integer("the size of table {}", factor)) != expected:
+                raise words.error(f"table {factor} declares {size:,} entries, but its scope has {expected:,}.")
+            printed.append(words.take(f"table {factor}", size))
+    except FormatError:
+        words.potentials(printed, first)  # a stray word in an earlier table has moved all that follows it
+        raise
     values = words.potentials(printed, first)
     words.expect_end()
 

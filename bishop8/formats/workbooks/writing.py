@@ -1,5 +1,6 @@
 """Writing a Bayesian or decision network as a workbook."""
 
+import io
 import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -32,8 +33,10 @@ _HEADER_FILL, _WRONG_FILL = PatternFill("solid", fgColor="E8E8E8"), PatternFill(
 
 def write_workbook(outgoing: Outgoing, stream: BinaryIO) -> None:
     writer = _Writer(outgoing)
-    with new_book(stream) as book:
+    # openpyxl leaves its zip open after a fault, and would go back to a file that is closed by then.
+    with new_book(held := io.BytesIO()) as book:
         writer.write(book)
+    stream.write(held.getbuffer())
 
 
 class _Writer:
