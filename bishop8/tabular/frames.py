@@ -153,6 +153,11 @@ def frame_of(columns: Sequence[Any], names: "pd.Index", index: "pd.Index") -> "p
     return _internals().frame(columns, names, index.view())
 
 
+def text_frame(columns: dict[str, Any], labels: Integers, name: str) -> "pd.DataFrame":
+    """In pandas' own type for text, from Arrow's chunked arrays of long strings. The `labels` become its index."""
+    return _internals().text_frame(columns.values(), name_index(list(columns)), labels, name)
+
+
 def cells_at(table: "pd.DataFrame", column: int) -> Any:
     """A column's own array, by position. It must not be changed."""
     return table._get_column_array(column)

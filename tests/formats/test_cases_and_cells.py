@@ -201,3 +201,19 @@ def test_a_total_above_other_rows_is_not_a_case(write, tmp_path, text, row):
 )  # fmt: skip
 def test_a_case_that_is_a_little_like_a_total_is_kept(write, text):
     assert len(b8.read_table(write("a.csv", text))) == text.count("\n") - 1
+
+
+def test_several_subtotals_among_labels_that_never_repeat(write):
+    groups = PAY + "Subtotal,{},all\ndi,100,York\ned,250,Hull\nSubtotal,350,all\nflo,900,York\n"
+    with pytest.raises(b8.FormatError, match=r"row 5: .* adds up other rows"):
+        b8.read_table(write("a.csv", groups.format(66800)))
+    assert len(b8.read_table(write("b.csv", groups.format(7)))) == 8
+
+
+@pytest.mark.lowest
+def test_each_column_of_text_is_edited_alone(write):
+    table = b8.read_table(write("a.csv", "a,b,c\nx,1,\ny,2,u\n"))
+    expected = pd.read_csv(io.StringIO("a,b,c\nx,1,\ny,2,u\n"), dtype=str).set_axis(pd.Index([2, 3], name="row"))
+    for each in table, expected:
+        each.loc[3, "b"] = "9"
+    pd.testing.assert_frame_equal(table, expected)

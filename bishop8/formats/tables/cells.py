@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from numpy import uint64 as unsigned
 
 from ...runtime.arrays import Array, Flags, Integers, Integers2D
-from ...runtime.compiling.decorators import inline_helper, kernel
-from ...tabular.frames import frame_of, name_index
+from ...runtime.compiling.decorators import inline_helper, kernel, rarely
+from ...tabular.frames import text_frame
 
 TEXT = pa.large_string()
 Bytes: TypeAlias = Annotated[Integers, Array(np.uint8)]
@@ -108,7 +108,8 @@ class Cells:
         return self.flat.slice(column * self.count + start, stop - start).to_pylist()
 
     def text(self, column: int, row: int) -> str:
-        return self.flat[int(column * self.count + row)].as_py()
+        place = column * self.count + row
+        return str(self.data[self.offsets[place] : self.offsets[place + 1]], "utf-8")
 
     def find(self, words: frozenset[str], column: int | None = None) -> dict[str, Integers]:
         """The places of the cells that are one of these words in any letter case, by their own text.
@@ -127,20 +128,9 @@ class Cells:
         """The columns that have a name, in pandas' own type for text."""
         is_valid = pa.py_buffer(np.packbits(~is_missing, axis=None, bitorder="little")) if is_missing.any() else None
         flat = pa.Array.from_buffers(TEXT, len(self.flat), [is_valid, *self.flat.buffers()[1:]])
-        kind: Any = pd.api.types.pandas_dtype(str)
-
-        def column(at: int) -> Any:
-            own = flat.slice(at * self.count, self.count)
-            if hasattr(kind, "__from_arrow__"):
-                return kind.__from_arrow__(own)
-            texts = own.to_numpy(zero_copy_only=False, writable=True)  # before pandas 3, objects
-            texts[is_missing[at]] = np.nan
-            return texts
-
-        columns = {name: column(at) for at, name in enumerate(names) if name}
-        return frame_of(
-            list(columns.values()), name_index(list(columns)), pd.Index(self.numbers, name="row", copy=False)
-        )
+        whole, count = pa.chunked_array([flat], TEXT), self.count
+        columns = {name: whole.slice(at * count, count) for at, name in enumerate(names) if name}
+        return text_frame(columns, self.numbers, "row")
 
 
 @lru_cache(64)
@@ -187,6 +177,7 @@ def _candidates(offsets: Integers, data: Bytes, start: int, outlines: Integers2D
         first, end = offsets[place], offsets[place + unsigned(1)]
         if end > first:
             sizes = outlines[0, data[unsigned(first)]] & outlines[1, data[unsigned(end - 1)]]
-            places[unsigned(count)] = place
-            count += sizes >> (end - first if end - first < _LONGEST_TOLD else _LONGEST_TOLD) & 1
+            if rarely(sizes != 0) and sizes >> (end - first if end - first < _LONGEST_TOLD else _LONGEST_TOLD) & 1:
+                places[unsigned(count)] = place
+                count += 1
     return count

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ...errors import FormatError
 from ...model.names import GAP_WORDS
-from ...model.variables import first_repeated
 from ...runtime.arrays import Integers
 from .cells import Cells
 from .headers import FIGURES, admits_no_new_text, values_of
@@ -68,8 +67,10 @@ def _is_note(cells: Cells, named: Integers, at: int, recent: Integers, is_set_ap
         return cells.texts(column, int(recent[0]), at)
 
     is_lacking = cells.is_empty[named, at]
-    label, texts = cells.text(first := int(named[is_lacking.argmin()]), at), above(first)
-    if label in texts or label.casefold() in GAP_WORDS:
+    label = cells.text(first := int(named[is_lacking.argmin()]), at)
+    if FIGURES.fullmatch(label) and not (label.endswith(":") or is_lacking.any()):
+        return False
+    if label in (texts := above(first)) or label.casefold() in GAP_WORDS:
         return False
     row, seen = _row(cells, named, at), values_of(texts)
     if _CAPTION.fullmatch(label) and not any(map(_CAPTION.fullmatch, seen)):
@@ -99,8 +100,8 @@ def check_for_inner_totals(path: Path, cells: Cells, named: Integers) -> None:
             continue
         at = min(int(places[0]) for places in found.values()) - column * cells.count
         # A total for each year, say, is a category like the others.
-        others = (label for label in cells.texts(column) if label and label not in found)
-        if sum(map(len, found.values())) > 1 and first_repeated(others):
+        others = [label for label in cells.texts(column) if label and label not in found]
+        if sum(map(len, found.values())) > 1 and len(set(others)) < len(others):
             continue
         if any(_has_totals(_row(cells, named, at), cells, rows) for rows in (range(at), range(at + 1, cells.count))):
             raise FormatError(

@@ -12,15 +12,16 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache, partial
-from itertools import chain, islice, pairwise
+from itertools import chain, compress, islice, pairwise, product
 from operator import countOf
 from pathlib import Path
 from typing import NamedTuple
 
-from ...errors import FormatError
+from ...errors import FormatError, TooLargeError
 from ...model.names import GAP_WORDS, Matcher, trimmed
 from ..files import checked_encoding, extension
+
+MOST_COLUMNS = 100_000
 
 _SEPARATORS = "\t", ";", "|", ","  # a tie goes to the one less likely to occur inside a cell
 FIGURES = re.compile(r"[-+]?[.,]?\d[-+.,:/%\d eE]*")  # the look of a number, a date or a time
@@ -28,7 +29,7 @@ _DIGIT = re.compile(r"\d")
 _CAPTION = re.compile(r".*:|(table|figure|sheet) \d.*", re.IGNORECASE)
 _RARELY = 0.1
 _MOST_TITLES = 10
-_LONGEST_GAP_WORD = max(map(len, GAP_WORDS))
+_GAP_SPELLINGS = {"".join(each) for word in GAP_WORDS for each in product(*zip(word, word.upper(), strict=True))}
 
 Rows = Sequence[Sequence[str]]
 
@@ -78,10 +79,10 @@ def _split(lines: Sequence[str], separator: str, hints: Hints) -> _Split:
     return _Split(hints.most_names_in(rows), count, width)
 
 
-def find_separator(path: Path, lines: Sequence[str], hints: Hints) -> str:
+def find_separator(path: Path, lines: Sequence[str], text: str, hints: Hints) -> str:
+    """`text` is the `lines` joined."""
     if hints.separator:
         return hints.separator
-    text = "".join(lines)
     absent = [separator for separator in _SEPARATORS if separator not in text]
     is_from_r = bool(lines[1:]) and lines[1].startswith('"1" ')
     if len(absent) == len(_SEPARATORS) - 1 and not (hints.has_names or is_from_r):
@@ -109,10 +110,15 @@ def find_separator(path: Path, lines: Sequence[str], hints: Hints) -> str:
     return " "
 
 
+def may_be_padded(text: str, separator: str) -> bool:
+    """Whether a cell in these lines of text could start or end with a space of any kind."""
+    return not text.isascii() or any(letter in text for letter in '" \t\v\f\x1c\x1d\x1e\x1f' if letter != separator)
+
+
 def values_of(texts: Iterable[str]) -> Counter[str]:
     """How often each occurs, gaps apart."""
     values = Counter(texts)
-    for gap in [text for text in values if len(text) <= _LONGEST_GAP_WORD and text.casefold() in GAP_WORDS]:
+    for gap in values.keys() & _GAP_SPELLINGS:
         del values[gap]
     return values
 
@@ -134,7 +140,7 @@ class _Look:
     """
 
     def __init__(self, columns: Rows, at: int) -> None:
-        texts = [(column[at], column[at + 1 :]) for column in columns if column[at].casefold() not in GAP_WORDS]
+        texts = [(column[at], column[at + 1 :]) for column in columns if column[at] not in _GAP_SPELLINGS]
         others = [(cell, below) for cell, below in texts if not (FIGURES.fullmatch(cell) or cell in below)]
         self.data, self._most, self._names = len(texts) - len(others), len(others), 0
         self._unjudged = iter(others)
@@ -182,24 +188,32 @@ def _rival(rows: Rows, look_of: Callable[[int], _Look], at: int, below: Sequence
 
 
 def _header_row(path: Path, rows: Rows, hints: Hints) -> int:
-    columns = list(zip(*rows, strict=True))
-    look_of, width = cache(partial(_Look, columns)), len(columns)
-    filled = {at: count for at, row in enumerate(rows) if (count := width - row.count(""))}
-    uses = [len(rows) - column.count("") for column in columns]
-    in_use = {at for at in range(width) if uses[at] > 1} or {at for at in range(width) if uses[at]}
-    needed = in_use - {0} or in_use  # the first column may be a saved index, which has no name
-    full = list(islice((at for at in filled if all(rows[at][column] for column in needed)), 3))
+    columns, looks = list(zip(*rows, strict=True)), dict[int, _Look]()
 
-    # A cell of data can spell a variable's name too: further down, or alone among other data.
-    near_top = filled if len(in_use) == 1 or len(full) < 3 else [at for at in range(full[2] + 1) if at in filled]
-    named = max(near_top, key=lambda at: (hints.names_in(rows[at]), filled[at]))
-    count = hints.names_in(rows[named])
-    if count > filled[named] / 2 or (count and not look_of(named).is_data):
-        return named
+    def look_of(at: int) -> _Look:
+        return looks.get(at) or looks.setdefault(at, _Look(columns, at))
+
+    def cells_in(at: int) -> int:
+        return len(columns) - rows[at].count("")
+
+    filled = list(compress(range(len(rows)), map(any, rows)))
+    # Those with two cells, or else with one.
+    in_use = [at for at, column in enumerate(columns) if any(cells := iter(column)) and any(cells)]
+    in_use = in_use or list(compress(range(len(columns)), map(any, columns)))
+    needed = list(filter(None, in_use)) or in_use  # the first column may be a saved index, which has no name
+    full = list(islice((at for at in filled if all(map(rows[at].__getitem__, needed))), 3))
+
+    if hints.has_names:
+        # A cell of data can spell a variable's name too: further down, or alone among other data.
+        near_top = filled if len(in_use) == 1 or len(full) < 3 else filled[: filled.index(full[2]) + 1]
+        named = max(near_top, key=lambda at: (hints.names_in(rows[at]), cells_in(at)))
+        count = hints.names_in(rows[named])
+        if count > cells_in(named) / 2 or (count and not look_of(named).is_data):
+            return named
     if not full:
         raise _doubt(path, "no row names every column")
 
-    at, *below = list(filled)[list(filled).index(full[0]) :]
+    at, *below = filled[filled.index(full[0]) :]
     while below:
         next_look = look_of(below[0])
         is_set_apart = below[0] > at + 1 and below[1:2] == [below[0] + 1]
@@ -214,15 +228,20 @@ def _header_row(path: Path, rows: Rows, hints: Hints) -> int:
         raise _doubt(path, f"{f'row {at + 1}' if at else 'the first row'} looks like data")
     if (rival := _rival(rows, look_of, at, below)) is not None:
         raise _doubt(path, f"rows {at + 1} and {rival + 1} could both be names")
-    wide_titles = [row for row in range(at) if filled.get(row, 0) >= max(len(in_use) / 2, 2)]
+    wide_titles = [row for row in range(at) if cells_in(row) >= max(len(in_use) / 2, 2)]
     if wide_titles and not look.is_plain_names:
         raise _doubt(path, f"row {wide_titles[-1] + 1} could be a title, or a header that lacks a name")
     return at
 
 
-def find_header(path: Path, sample: Rows, hints: Hints) -> tuple[int, list[str]]:
-    """How many of a table's first rows come before its data, and a name for each column, which may be empty."""
-    rows = [list(map(str.strip, row)) for row in sample]
+def find_header(path: Path, sample: list[list[str]], hints: Hints, is_bare: bool = False) -> tuple[int, list[str]]:
+    """How many of a table's first rows come before its data, and a name for each column, which may be empty.
+
+    If the sample `is_bare`, no cell is padded.
+    """
+    rows = sample[:] if is_bare else [list(map(str.strip, row)) for row in sample]
+    if (width := max(widths := set(map(len, rows)), default=0)) > MOST_COLUMNS:
+        raise TooLargeError(f"{path} has more than {MOST_COLUMNS:,} columns.")
     if not any(map(any, rows)):
         raise FormatError(f"{path} is empty.")
     if hints.header is False:
@@ -230,13 +249,14 @@ def find_header(path: Path, sample: Rows, hints: Hints) -> tuple[int, list[str]]
         return 0, [str(column) for column in range(width)]
     if hints.header is not None and hints.header not in range(1, len(rows) + 1):
         raise FormatError(f"The header is a row's number, here from 1 to {len(rows)}, or False, not {hints.header!r}.")
-    top, *below = filter(any, rows)
-    if below and len(top) > 1 and all(len(row) == len(top) + 1 and row[0].isdigit() and row[-1] for row in below):
-        top.insert(0, "")  # R numbers its rows, and leaves their column out of the header
-    width = max(map(len, rows))
-    rows = [row if len(row) == width else row + [""] * (width - len(row)) for row in rows]
+    if len(widths) > 1:
+        top, *below = filter(any, rows)
+        if below and len(top) > 1 and all(len(row) == len(top) + 1 and row[0].isdigit() and row[-1] for row in below):
+            rows[rows.index(top)] = ["", *top]  # R numbers its rows, and leaves their column out of the header
+        rows = [row + [""] * (width - len(row)) for row in rows]
     at = _header_row(path, rows, hints) if hints.header is None else int(hints.header) - 1
-    if repeated := [name for name, count in Counter(map(trimmed, filter(None, rows[at]))).items() if count > 1]:
+    if len(set(names := list(map(trimmed, filter(None, rows[at]))))) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
         raise FormatError(
             f"{path} has two columns named {repeated[0]!r}. If row {at + 1} is data, pass header=False (--no-header)."
         )

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from ...errors import FormatError, TooLargeError
+from ...errors import FormatError
 from ...runtime import progress
 from ...runtime.arrays import Integers
 from ...runtime.wording import listing
@@ -22,12 +22,10 @@ from .cells import TEXT, Block, Cells
 from .decimal_marks import DecimalMarks
 from .footers import ROWS_BESIDE_FOOTER, check_for_footer, check_for_inner_totals
 from .gaps import Gaps
-from .headers import Hints, Rows, find_header, find_separator
+from .headers import Hints, find_header, find_separator, may_be_padded
 from .merged_cells import spread
 from .sheets import BOOK_FAULTS, SavedBook
 from .splitting import Splitter, block_of, opened
-
-MOST_COLUMNS = 100_000
 
 _LINES_SAMPLED = 200
 _CELLS_AT_ONCE = 1 << 20
@@ -131,7 +129,7 @@ def _workbook(path: Path, hints: Hints, gaps: Gaps | None) -> Piece:
     rows, blocks = book.cells(names[0], str(path)), sheets[names[0]][1]
     width = max(map(len, rows))
     grid = [[*map(_cell_text, row), *[""] * (width - len(row))] for row in rows]
-    start, header = _header(path, grid[:_LINES_SAMPLED], hints)
+    start, header = find_header(path, grid[:_LINES_SAMPLED], hints)
     values = [[*(cell.value for cell in row), *[None] * (width - len(row))] for row in rows]
     start = spread(path, blocks, start, header, grid, values)
     cells = Cells.trimmed([block := block_of(path, grid[start:], width, start)])
@@ -157,12 +155,6 @@ def _cell_text(cell: Any) -> str:
     return "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _header(path: Path, sample: Rows, hints: Hints) -> tuple[int, list[str]]:
-    if max(map(len, sample), default=0) > MOST_COLUMNS:
-        raise TooLargeError(f"{path} has more than {MOST_COLUMNS:,} columns.")
-    return find_header(path, sample, hints)
-
-
 class _Text(NamedTuple):
     """A text file whose top has been read. `parts` has its rows, some at a time, with each one's count of cells."""
 
@@ -172,11 +164,13 @@ class _Text(NamedTuple):
 
 
 def _text(file: Splitter, hints: Hints, most_cells: float) -> _Text:
-    file.separator = find_separator(file.path, lines := file.lines(_LINES_SAMPLED), hints)
-    start, header = _header(file.path, (top := file.rows(lines, least=_LINES_SAMPLED))[:_LINES_SAMPLED], hints)
+    text = "".join(lines := file.lines(_LINES_SAMPLED))
+    file.separator = find_separator(file.path, lines, text, hints)
+    top, is_bare = file.rows(lines, least=_LINES_SAMPLED), not may_be_padded(text, file.separator)
+    start, header = find_header(file.path, top[:_LINES_SAMPLED], hints, is_bare)
     width = max(len(top[start - 1]) if start else len(header), 1)
     short = (line for line, row in zip(lines, top, strict=True) if len(row) < width)
-    if len(lines) > len(top) or (min(map(len, top)) < width and any('"' in line for line in short)):
+    if len(lines) > len(top) or ('"' in text and min(map(len, top)) < width and any('"' in line for line in short)):
         file.rows(lines, width)  # now that the width is known, a stray quote can show
 
     def parts() -> Iterator[tuple[Cells, Integers, bool]]:
@@ -194,7 +188,7 @@ def _text(file: Splitter, hints: Hints, most_cells: float) -> _Text:
             if block is not None:
                 blocks.append(block)
                 count += len(block.numbers)
-                if most_cells == math.inf:
+                if most_cells == math.inf and not file.has_ended:
                     progress.report("Reading the table", file.progress)
 
     # With one column, a gap is saved as an empty line, unless such a line follows every row.

@@ -10,7 +10,6 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -27,7 +26,7 @@ from .quotes import has_stray_quote
 
 _LONGEST_LINE = 1 << 24
 _CHARACTERS_AT_ONCE = 1 << 21
-_BYTES_A_TASK, _BYTES_A_COLUMN = 1 << 18, 1 << 11  # a wide table still needs many rows in each of Arrow's tasks
+_BYTES_A_TASK, _BYTES_A_COLUMN = 1 << 16, 1 << 11  # a wide table still needs many rows in each of Arrow's tasks
 
 
 def block_of(path: Path, rows: Sequence[Sequence[str]], width: int, done: int) -> Block:
@@ -71,8 +70,10 @@ class Splitter:
         return self._raw.tell() / max(self.path.stat().st_size, 1)
 
     def lines(self, count: int) -> list[str]:
-        lines = []
-        for line in islice(iter(partial(self._stream.readline, _LONGEST_LINE), ""), count):
+        lines, readline = [], self._stream.readline
+        for _ in range(count):
+            if not (line := readline(_LONGEST_LINE)):
+                break
             if len(line) == _LONGEST_LINE:
                 raise self._too_long()
             lines.append(line)
@@ -95,7 +96,8 @@ class Splitter:
         Short rows are checked for stray quotes once the table's `width` is known.
         """
         split = partial(csv.reader, delimiter=self.separator, skipinitialspace=True)
-        if len(rows := list(split([*lines, ""]))) > len(lines) and min(map(len, rows[:-1]), default=width) >= width:
+        rows = list(split([*lines, ""]))
+        if len(rows) > len(lines) and (not width or min(map(len, rows[:-1]), default=width) >= width):
             return rows[:-1]  # no cell spans lines, or runs on into the extra one
         before, done, rows = self._lines_read - len(lines), 0, []
 
@@ -128,7 +130,7 @@ class Splitter:
         size = min(max(_CHARACTERS_AT_ONCE, _BYTES_A_COLUMN * columns), _LONGEST_LINE // 2)
         start, self._lines_read = "".join(again), self._lines_read - len(again)
         while not self.has_ended and ((text := self._stream.read(size)) or start):
-            end = self._stream.readline(_LONGEST_LINE)
+            end, self.has_ended = self._stream.readline(_LONGEST_LINE), len(text) < size
             if len(end) > _LONGEST_LINE - size and len(text + end) - max(map(text.rfind, "\r\n")) > _LONGEST_LINE:
                 raise self._too_long()
             text, start = f"{start}{text}{end}", ""
@@ -153,8 +155,9 @@ class Splitter:
             content += b"\n" * (text[-1] not in "\r\n") + f"x{mark * (width - 1)}\n".encode()
             if mark != " " and _has_padded_quote(content, mark):
                 return None
-        task = max(_BYTES_A_TASK, _BYTES_A_COLUMN * width)
-        is_shared = len(content) > 2 * task and thread_count() > 1
+        least = max(_BYTES_A_TASK, _BYTES_A_COLUMN * width)
+        is_shared = len(content) > 2 * least and pa.cpu_count() > 1 and (threads := thread_count()) > 1
+        task = max(len(content) // (2 * threads), least) if is_shared else len(content) + 1
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(content),
