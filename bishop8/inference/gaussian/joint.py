@@ -21,7 +21,7 @@ from ...results.mixture import Mixture
 from ...results.moments import moments_html
 from ...runtime.arrays import Floats
 from ...runtime.wording import listing, suggestion
-from ...tabular.frames import name_index
+from ...tabular.frames import name_index, series_of
 from .information import Information
 
 if TYPE_CHECKING:
@@ -135,16 +135,12 @@ class Gaussian:
     @property
     def mean(self) -> "pd.Series":
         """The mean (8.15) of each component."""
-        import pandas as pd
-
-        return pd.Series(self._mean, name_index(self.labels), copy=True)
+        return series_of(self._mean.copy(), name_index(self.labels))
 
     @property
     def variance(self) -> "pd.Series":
         """The diagonal of the covariance, without building the rest."""
-        import pandas as pd
-
-        return pd.Series((self._root**2).sum(axis=1), name_index(self.labels))
+        return series_of((self._root**2).sum(axis=1), name_index(self.labels))
 
     @property
     def covariance(self) -> "pd.DataFrame":

@@ -20,7 +20,7 @@ from ...results.moments import moments_html
 from ...runtime import notebook
 from ...runtime.arrays import Floats, Integers
 from ...runtime.wording import listing
-from ...tabular.frames import name_index
+from ...tabular.frames import name_index, series_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,16 +107,12 @@ class GaussianMarginals:
     @property
     def mean(self) -> "pd.Series":
         """The posterior mean of each component."""
-        import pandas as pd
-
-        return pd.Series(self._moments[0], name_index(self.labels), copy=True)
+        return series_of(self._moments[0].copy(), name_index(self.labels))
 
     @property
     def variance(self) -> "pd.Series":
         """The posterior variance of each component."""
-        import pandas as pd
-
-        return pd.Series(self._moments[1], name_index(self.labels), copy=True)
+        return series_of(self._moments[1].copy(), name_index(self.labels))
 
     def mean_of(self, name: Hashable) -> Floats:
         """The mean of one node, as a vector. For a chain's "state" or "reading", a row for each step."""
