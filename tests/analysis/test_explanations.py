@@ -9,6 +9,8 @@ import bishop8 as b8
 from bishop8.analysis import explaining
 from bishop8.inference.exact.queries import Queries
 
+pytestmark = pytest.mark.kernels
+
 ASIA = b8.example("asia")
 
 

@@ -8,6 +8,8 @@ from scipy.stats import beta
 
 import bishop8 as b8
 
+pytestmark = pytest.mark.kernels
+
 ASIA = b8.example("asia")
 
 

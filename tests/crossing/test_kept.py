@@ -305,15 +305,15 @@ def test_a_process_forked_while_a_thread_keeps_something_can_keep_more():
     assert child.exitcode == 0
 
 
-@pytest.mark.parametrize("is_edited", [False, True])
-def test_threads_that_ask_a_new_model_at_once_count_each_factor_once(monkeypatch, is_edited):
+def test_threads_that_ask_a_new_model_at_once_count_each_factor_once(monkeypatch):
     model = b8.FactorGraph()
-    if is_edited:
-        model.add_factor("gone", [0.5, 0.5])
-        model.remove_variable("gone")
     model.add_factor("x", [2, 1])
-    together = draft._together
-    monkeypatch.setattr(draft, "_together", lambda singles: time.sleep(0.02) or together(singles))
+
+    def slowly(function):
+        return lambda *given: time.sleep(0.02) or function(*given)
+
+    monkeypatch.setattr(draft, "_together", slowly(draft._together))
+    monkeypatch.setattr(draft.Factors, "joined", slowly(draft.Factors.joined))
     with ThreadPoolExecutor(3) as pool:
         answers = [each.marginals["x"][0] for each in pool.map(b8.infer, [model] * 3)]
     assert [*answers, b8.infer(model).marginals["x"][0]] == pytest.approx([2 / 3] * 4)

@@ -9,6 +9,8 @@ from peers import gum
 
 import bishop8 as b8
 
+pytestmark = pytest.mark.kernels
+
 
 def test_the_oil_wildcatter():
     best = b8.decide(wildcatter())
