@@ -31,7 +31,8 @@ def graphs(size, rng):
         return nx.is_directed_acyclic_graph(dag) and nx.is_forest(dag)
 
     for name, peer, ours, other in [
-        ("moralize", "networkx", lambda: b8.moralize(own).number_of_edges(), lambda: nx.moral_graph(dag).number_of_edges()),
+        ("moralize", "networkx", lambda: b8.moralize(own).number_of_edges(),
+            lambda: nx.moral_graph(dag).number_of_edges()),
         ("to_undirected", "pgmpy", partial(unplanned(b8.to_undirected), network.pgmpy), network.pgmpy.to_markov_model),
         ("separation", "networkx", lambda: bool(b8.separation(moral, a, b, given)), their_separation),
         ("maximal_cliques", "networkx", partial(b8.maximal_cliques, moral), lambda: list(nx.find_cliques(moral))),
