@@ -16,26 +16,33 @@ from ..model.checks import generator, whole_number
 from ..model.factor_graph import FactorGraph
 from ..model.numerals import is_number
 from ..runtime.arrays import Flags, Floats
-from ..tabular.frames import state_column
+from ..tabular.frames import cells_at, frame_of, series_of, state_column
 from ..tabular.numbered import distinct_cells
 from ..tabular.types import as_type
 from .estimators import SEARCH, TableEstimator, all_or_nothing, paired_weights, row_scores
 
 
-def _gaps_in(column: pd.Series, table: pd.DataFrame) -> Flags:
-    if column.dtype.kind in "iufb" or isinstance(column.dtype, pd.CategoricalDtype):
-        return np.asarray(column.array.isna())
-    codes, cells = distinct_cells(column)
+def _gaps_in(table: pd.DataFrame, at: int) -> Flags:
+    if (own := cells_at(table, at)).dtype.kind in "iufb" or isinstance(own.dtype, pd.CategoricalDtype):
+        return np.asarray(pd.isna(own))
+    codes, cells = distinct_cells(table.iloc[:, at])
     return np.array([*(is_gap(cell, table) for cell in cells), True])[codes]
 
 
-def _with_cells(column: pd.Series, rows: Flags, cells: pd.Series) -> pd.Series:
+def _with_cells(column: Any, rows: Flags, cells: Any) -> Any:
+    """A copy of a column's array, with an array of `cells` in some rows."""
+    if isinstance(column.dtype, pd.SparseDtype):  # which cannot be written to
+        dense = _with_cells(np.asarray(column), rows, cells)
+        return pd.arrays.SparseArray(dense, fill_value=column.fill_value, kind=column.kind)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.cat.add_categories([each for each in cells.unique() if each not in column.cat.categories])
-    cells = as_type(cells, column.dtype)
-    values = (column if cells.dtype == column.dtype else column.astype(object)).array.copy()
-    values[rows] = cells.array
-    return pd.Series(values, column.index, values.dtype, copy=False)
+        column = column.add_categories([each for each in pd.unique(cells) if each not in column.categories])
+    if column.dtype.kind == "m":
+        cells = pd.to_timedelta(cells.astype(float), unit="s").array
+    if not (isinstance(cells, np.ndarray) and cells.dtype == column.dtype):
+        cells = cells_at(as_type(series_of(cells, pd.RangeIndex(len(cells))), column.dtype).to_frame(), 0)
+    values = column.copy() if cells.dtype == column.dtype else column.astype(object)
+    values[rows] = cells
+    return values
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
@@ -87,7 +94,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         rng = generator(seed)
         return [self._filled(X, rng) for _ in range(whole_number(n, "n", 1))]
 
-    def _states(self, rows: pd.DataFrame, name: Hashable, levels: Floats | None) -> pd.Series:
+    def _states(self, rows: pd.DataFrame, name: Hashable, levels: Floats | None) -> Any:
         """Codes that were not declared as categories, such as a count of rooms, get the one nearest to their mean."""
         model, at = self._model, self._known.index[name]
         rows, states = rows.drop(columns=[name]), self._known.states[at]
@@ -99,35 +106,39 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
             codes = np.abs((chances @ np.array(states, float))[:, None] - np.array(states, float)).argmin(axis=1)
         else:
             codes = chances.argmax(axis=1)
-        return pd.Series(state_column(states, codes))
+        return state_column(states, codes)
 
     def _means(self, evidence: pd.DataFrame, gaps: dict[Hashable, Flags]) -> dict[Hashable, Floats]:
         """Those of all the numbers' gaps, from one pass."""
         if not (names := [name for name in gaps if name in self._reals]):
             return {}
-        rows = np.any([gaps[name] for name in names], axis=0)
-        found = row_scores(self._model, evidence[rows], names).means()
-        return {name: own[gaps[name][rows]] for name, own in zip(names, found, strict=True)}
+        rows = np.flatnonzero(np.any([gaps[name] for name in names], axis=0))
+        found = row_scores(self._model, evidence.take(rows), names).means()
+        return {name: own.compress(gaps[name].take(rows)) for name, own in zip(names, found, strict=True)}
 
-    def _drawn(self, rows: pd.DataFrame, name: Hashable, levels: Floats) -> pd.Series:
+    def _drawn(self, rows: pd.DataFrame, name: Hashable, levels: Floats) -> Floats:
         scores = row_scores(self._model, rows, [name])
-        return pd.Series(self._model.reals.scales[name].rounded(scores.at_levels(levels)))
+        return self._model.reals.scales[name].rounded(scores.at_levels(levels))
 
     def _filled(self, X: Any, rng: np.random.Generator | None) -> Any:
         """Draws go a column at a time, each given those before it, which is exact (8.3)."""
         self._check_fitted()
-        table, is_frame = self._table(X, False), isinstance(given := as_pandas(X), pd.DataFrame)
-        evidence, filled = self._evidence(table), given.copy() if is_frame else table.copy()
-        gaps = {name: rows for name in evidence.columns if (rows := _gaps_in(table[name], table)).any()}
-        means = self._means(evidence, gaps) if rng is None else {}
+        is_frame = isinstance(given := as_pandas(X), pd.DataFrame)
+        table = given if is_frame and self._is_as_fitted(given) else self._table(X, False)
+        evidence, given = self._evidence(table), given if is_frame else table
+        places = {name: at for at, name in enumerate(self._columns)}
+        columns = [cells_at(given, at) for at in range(len(places))]
+        gaps = {name: rows for name in evidence.columns.tolist() if (rows := _gaps_in(table, places[name])).any()}
+        means, changed = self._means(evidence, gaps) if rng is None else {}, {}
         for name, rows in gaps.items():
             if rng is None:
-                cells = pd.Series(means[name]) if name in means else self._states(evidence[rows], name, None)
+                cells = means[name] if name in means else self._states(evidence[rows], name, None)
             else:
                 levels = rng.uniform(1e-12, 1, rows.sum())
                 cells = (self._drawn if name in self._reals else self._states)(evidence[rows], name, levels)
-                evidence[name] = _with_cells(evidence[name], rows, cells)
-            column = filled.iloc[:, at := table.columns.get_loc(name)]
-            cells = pd.to_timedelta(cells.astype(float), unit="s") if column.dtype.kind == "m" else cells
-            filled.isetitem(at, _with_cells(column, rows, cells))
-        return filled if is_frame else filled.to_numpy()
+                known = _with_cells(cells_at(evidence, at := evidence.columns.get_loc(name)), rows, cells)
+                evidence.isetitem(at, series_of(known, evidence.index))
+            changed[places[name]] = _with_cells(columns[places[name]], rows, cells)
+        columns = [changed[at] if at in changed else own.copy() for at, own in enumerate(columns)]
+        filled = frame_of(columns, given.columns.copy(), given.index)
+        return given._constructor(filled).__finalize__(given) if is_frame else filled.to_numpy()

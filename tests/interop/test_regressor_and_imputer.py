@@ -123,3 +123,25 @@ def test_tuning_beats_the_joint_fit_and_leaves_a_network_that_sums_out_gaps():
     plan, new = b8.prepare(joint, targets="target"), X[1::2]
     for rows in new, new.mask(np.random.default_rng(0).random(new.shape) < 0.3):
         assert log_loss(y[1::2], model.predict_proba(rows)) < log_loss(y[1::2], plan.predict_proba(rows))
+
+
+def test_a_filled_table_keeps_its_class_notes_and_sparse_columns_and_shares_nothing():
+    class Sheet(pd.DataFrame):
+        @property
+        def _constructor(self):
+            return Sheet
+
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(60, 3)).cumsum(axis=1), columns=list("abc"))
+    table.loc[::5, "b"] = np.nan
+    expected, given = b8.Imputer().fit_transform(table), Sheet(table.astype({"b": "Sparse[float]"}))
+    given.attrs["source"] = "survey"
+    filled = b8.Imputer().fit_transform(given)
+    assert (type(filled), filled.attrs, filled.dtypes.tolist()) == (Sheet, given.attrs, given.dtypes.tolist())
+    np.testing.assert_allclose(filled.to_numpy(float), expected)
+    assert not np.shares_memory(expected["a"].to_numpy(), table["a"].to_numpy())
+
+
+def test_a_regressor_without_columns_predicts_the_mean():
+    y, nothing = np.random.default_rng(0).normal(5, 1, 50), pd.DataFrame(index=range(50))
+    np.testing.assert_allclose(b8.Regressor().fit(nothing, y).predict(nothing), y.mean())

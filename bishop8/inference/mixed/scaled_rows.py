@@ -52,7 +52,8 @@ class ScaledScores(MixedScores):
         scale = self._scales.get(number, _PLAIN)
         if self._reader is not None:
             return self._reader(scale, *mixtures, rows)
-        if levels is None:
+        # A rising line keeps quantiles, and a straight one the mean too.
+        if levels is None and (len(scale.values) > 2 or scale.low is not None or scale.high is not None):
             return _moments(scale, *mixtures)[:1]
         return scale.value(super()._read(number, mixtures, rows, levels))
 

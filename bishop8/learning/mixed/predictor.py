@@ -56,8 +56,8 @@ class Predictor(Arrays):
         if count * width > _WORTH_CHECKING:
             memory.require(8.0 * count * width, "The predictions")
         found, is_odd = np.empty((count, width)), np.ones(count, bool)
-        is_plain = np.array([True] * table.shape[1] if is_array else list(map(_is_plain, table.dtypes.tolist())))
-        is_direct = is_plain[sources] & self._has_line & self._is_read
+        kinds = [True] * table.shape[1] if is_array else list(map(_is_plain, table.dtypes.tolist()))
+        is_plain, is_direct = np.array(kinds, bool), np.array([*kinds, False])[sources] & self._has_line
         others = (self._is_read & ~is_direct).nonzero()[0].tolist()
         if others and others[-1] >= len(self._known):  # numbers as text
             return found, is_odd
