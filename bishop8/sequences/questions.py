@@ -12,7 +12,7 @@ from ..inference.exact.rows.scoring import state_columns
 from ..model.flat.dynamic import DynamicNetwork
 from ..model.variables import Variables, as_names
 from ..tabular.columns import checked_table, is_dask
-from ..tabular.frames import frame_of, name_index, own_index, state_column
+from ..tabular.frames import frame_of, name_index, own_index, series_of, state_column
 from .ahead import extended, rows_ahead, times_ahead
 from .engine import Engine, Outcome, Wanted, failures
 from .habits import usual_by
@@ -105,7 +105,7 @@ def _answer(table: Any, job: tuple[DynamicNetwork, Engine, Question]) -> Any:
         )
     if task is Task.SCORE:
         outcome = engine.run(network, sequences, task)
-        answer = pd.Series(sequences.totals(outcome.logs), sequences.names.view(), name="log_likelihood")
+        answer = series_of(sequences.totals(outcome.logs), sequences.names.view(), "log_likelihood")
     elif task is Task.DECODE:
         outcome = _decoded(network, engine, sequences, wanted)
         states, means = sequences.as_in_table(outcome.answers).T, sequences.as_in_table(outcome.numbers).T[::2]
@@ -121,7 +121,7 @@ def _answer(table: Any, job: tuple[DynamicNetwork, Engine, Question]) -> Any:
         found = [part for part in (outcome.answers, outcome.numbers) if part.shape[1]] or [outcome.answers]
         parts = found if ahead else list(map(sequences.as_in_table, found))
         columns = engine.kept(("columns", wanted), lambda: answer_columns(network, wanted))
-        answer = pd.DataFrame(np.hstack(parts) if len(parts) > 1 else parts[0], index, own_index(columns), copy=False)
+        answer = frame_of([(np.hstack(parts) if len(parts) > 1 else parts[0]).T], own_index(columns), index)
         if len(sequences.names) > 1:
             answer.attrs["sequences"] = _where_they_lie(sequences, ahead, len(answer))
     answer.attrs["impossible_sequences"] = outcome.impossible

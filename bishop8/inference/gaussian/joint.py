@@ -21,7 +21,7 @@ from ...results.mixture import Mixture
 from ...results.moments import moments_html
 from ...runtime.arrays import Floats
 from ...runtime.wording import listing, suggestion
-from ...tabular.frames import name_index, series_of
+from ...tabular.frames import frame_of, name_index, series_of
 from .information import Information
 
 if TYPE_CHECKING:
@@ -128,9 +128,7 @@ class Gaussian:
         return [at for name in as_names(names, {*self._vectors, *self._position}) for at in self._places(name)]
 
     def _frame(self, matrix: Floats) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(matrix, name_index(self.labels), name_index(self.labels), copy=True)
+        return frame_of([matrix.T.copy()], name_index(self.labels), name_index(self.labels))
 
     @property
     def mean(self) -> "pd.Series":

@@ -9,7 +9,7 @@ import pandas as pd
 from ...model.flat.reals import Reals
 from ...model.roots import require_in_range
 from ...runtime.arrays import Floats
-from ...tabular.frames import name_index
+from ...tabular.frames import frame_of, name_index
 from .information import Information
 from .joint import Gaussian
 
@@ -36,7 +36,7 @@ def sample_network(network: Reals, count: int, evidence: Any, rng: np.random.Gen
     if any(
         np.isnan(value).any() or not seen.keys() >= network.nodes[name].weights.keys() for name, value in seen.items()
     ):
-        return pd.DataFrame(_posterior_rows(network, count, seen, rng), columns=columns)
+        return frame_of([_posterior_rows(network, count, seen, rng).T], columns, pd.RangeIndex(count))
     drawn = {name: np.broadcast_to(value, (count, len(value))) for name, value in seen.items()}
     with np.errstate(over="ignore", invalid="ignore"):
         for name, node in network.nodes.items():
@@ -45,4 +45,4 @@ def sample_network(network: Reals, count: int, evidence: Any, rng: np.random.Gen
                     np.hstack([np.zeros((count, 0)), *map(drawn.__getitem__, node.weights)]), 0, rng
                 )
     require_in_range(rows := np.concatenate([np.zeros((count, 0)), *map(drawn.__getitem__, network.nodes)], axis=1))
-    return pd.DataFrame(rows, columns=columns)
+    return frame_of([rows.T], columns, pd.RangeIndex(count))

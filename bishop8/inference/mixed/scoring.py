@@ -13,7 +13,7 @@ from ...runtime import memory, progress
 from ...runtime.arrays import Floats, Integers
 from ...tabular.cells import Encoder, numbers_at
 from ...tabular.columns import match_columns
-from ...tabular.frames import frame_of, name_index, own_index, state_column
+from ...tabular.frames import frame_of, name_index, own_index, series_of, state_column
 from ..exact.rows.scoring import NO_STATES, quantile_frame, state_columns, state_quantiles
 from ..snapshots import filled_model
 from .blocks import Blocks, Gaps
@@ -139,7 +139,8 @@ class MixedScores:
         return np.array([mixture_quantiles(*mixtures, level) for level in levels])
 
     def log_likelihood(self) -> pd.Series:
-        return pd.Series(self._pass([], [])[0] - self._queries.log_normaliser, self._table.index, name="log_likelihood")
+        logs = self._pass([], [])[0] - self._queries.log_normaliser
+        return series_of(logs, self._table.index.view(), "log_likelihood")
 
     def probabilities(self) -> pd.DataFrame:
         if not (states := self._targets.states) and self._targets.numbers:
@@ -150,7 +151,7 @@ class MixedScores:
         )
         if (labels := kept.get(key := ("labels", *states))) is None:
             labels = kept.keep(key, state_columns(self._known, states))
-        return pd.DataFrame(chances.T, self._table.index, own_index(labels), copy=False)
+        return frame_of([chances], own_index(labels), self._table.index)
 
     def states(self) -> pd.DataFrame:
         targets, labels = self._targets, self._queries.equations.labels
