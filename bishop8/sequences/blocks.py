@@ -11,7 +11,8 @@ from ..errors import ModelError
 from ..model.acyclic import parents_first
 from ..model.flat.dynamic import DynamicNetwork, Numeric
 from ..runtime import memory
-from ..runtime.arrays import Floats, Integers
+from ..runtime.arrays import Floats, Floats2D, Floats3D, Integers
+from ..runtime.compiling.decorators import kernel
 from ..runtime.wording import listing
 
 Slot = tuple[int, int]  # a discrete variable or a number's component, and how many steps ago
@@ -24,15 +25,38 @@ class NoExactAnswerError(ModelError):
 class _Entry(NamedTuple):
     """Where a conditional's numbers go in the systems of one phase.
 
-    Each of its `parents` has some of its weights, whether it is a source and not a variable, and its place as that.
+    `variable` is its first, and `noise` its first source. For each of its weights, `parents` has the place of a source,
+    or -1 less that of a variable.
     """
 
     phase: int
     conditional: int
-    configurations: Integers | slice
-    variables: slice
+    configurations: Integers
+    variable: int
     noise: int
-    parents: list[tuple[slice, bool, slice]]
+    parents: Integers
+
+
+@kernel
+def _put(
+    systems: Floats3D, chosen: Integers, first: int, source: int, parents: Integers, one: int, weights: Floats3D,
+    bias: Floats2D, noise: Floats3D,
+) -> None:  # fmt: skip
+    """Fill in the variables of one `_Entry`. `one` is the source that is the number 1."""
+    for at in range(len(chosen)):
+        system, own = systems[at], chosen[at]
+        for component in range(bias.shape[1]):
+            column, slopes = first + component, weights[own, component]
+            system[one, column] = bias[own, component]
+            for other in range(noise.shape[2]):
+                system[source + other, column] = noise[own, component, other]
+            for other in range(len(parents)):
+                if parents[other] >= 0:
+                    system[parents[other], column] += slopes[other]
+                else:
+                    variable = np.uint64(-1 - parents[other])
+                    for row in range(source):
+                        system[row, np.uint64(column)] += slopes[other] * system[row, variable]
 
 
 def blocks_of(
@@ -114,23 +138,16 @@ class Block:
         """Within a phase, parents come first."""
         entries, numbers = [], self.network.numbers
         rows = {slot: at for at, slot in enumerate([*self.past, *self.given])}
-
-        def run(name: Hashable, lag: int, places: dict[Slot, int]) -> slice:
-            own = [places[component, lag] for component in self._places[name]]
-            return slice(own[0], own[-1] + 1, own[1] - own[0] if own[1:] else 1)
-
+        places = {slot: -1 - at for slot, at in self.variables.items()} | rows
         for phase in range(self.phases):
             own = {name: at for name, at in self.network.numbers_in_force(phase).items() if name in self._noises}
             within = {name: [p for p, lag in numbers[at].reals if p in own and not lag] for name, at in own.items()}
             source = len(rows) + 1
             for name in parents_first(within):
-                parents, end, chosen = [], 0, self.configurations[at := own[name]].ravel()
-                for parent, lag in numbers[at].reals:
-                    is_source = (self._places[parent][0], lag) in rows
-                    weights = slice(end, end := end + len(self._places[parent]))
-                    parents.append((weights, is_source, run(parent, lag, rows if is_source else self.variables)))
-                variables = run(name, 0, self.variables)
-                entries.append(_Entry(phase, at, chosen if chosen.any() else slice(1), variables, source, parents))
+                family, size = self.family(numbers[at := own[name]]), numbers[at].node.size
+                parents = np.array([places[slot] for slot in family[:-size]], np.int64)
+                chosen, first = self.configurations[at].ravel(), self.variables[family[-size]]
+                entries.append(_Entry(phase, at, chosen, first, source, parents))
                 source += self._noises[name]
         return entries
 
@@ -152,14 +169,9 @@ class Block:
         memory.require(8.0 * math.prod(shape), "The numbers in each state of their switches")
         systems = np.empty(shape)
         systems[:] = self._blank
-        for phase, at, chosen, variables, source, parents in self._entries:
-            (weights, bias, noise), own = network.numbers[at].node.by_configuration, systems[phase, :, :, variables]
-            own[:, one], own[:, source : source + noise.shape[-1]] = bias[chosen], noise[chosen].mT
-            for some, is_source, place in parents:
-                if is_source:
-                    own[:, place] += weights[chosen, :, some].mT
-                else:
-                    own += systems[phase, :, :, place] @ weights[chosen, :, some].mT
+        for phase, at, chosen, first, source, parents in self._entries:
+            weights, bias, noise = network.numbers[at].node.by_configuration
+            _put(systems[phase], chosen, first, source, parents, one, weights, bias, noise)
         self._latest = latest = network.numbers, systems.reshape(-1, *systems.shape[2:])
         return latest[1]
 

@@ -110,7 +110,7 @@ class Fitter:
             (weight, partitions(network, rows, by)) for weight, rows in groups
         ]  # fmt: skip
         # EM and its finish see weights whose mean is 1, so that their tolerances mean the same at any scale.
-        self._unit = 1.0 if weights is None or not len(weights) else float(weights.mean())
+        self.unit = 1.0 if weights is None or not len(weights) else float(weights.mean())
         self._engine, surveys = engine or Engine(), [found for _, found in self._each(_survey)]
         self.sequence_count = sum(count for count, *_ in surveys)
         if not self.sequence_count:
@@ -127,7 +127,7 @@ class Fitter:
 
     def _statistics(self, network: DynamicNetwork) -> Statistics:
         job = partial(_expect, self._engine, network)
-        found = [each.times(weight / self._unit) for weight, each in self._each(job)]
+        found = [each.times(weight / self.unit) for weight, each in self._each(job)]
         return found[0] if len(found) == 1 else Statistics.added(found)
 
     def too_rare(self, network: DynamicNetwork) -> set[Hashable]:
@@ -167,7 +167,7 @@ class Fitter:
             held |= fixed_in(network, [*network.variables.names, *network.counts])
         least = [is_start_open * network.used_once(at) for at in range(len(network.conditionals))]
         counts = np.maximum(least, self._pseudo_count or 0.0).repeat(np.diff(templates[0].tables.bounds))
-        prior = Statistics(counts / self._unit * (templates[0].values > 0))  # a zero stays
+        prior = Statistics(counts / self.unit * (templates[0].values > 0))  # a zero stays
 
         def expect(template: FlatModel) -> Statistics:
             return self._statistics(network.with_numbers(template))
@@ -201,7 +201,7 @@ class Fitter:
                 rest = climbed([found.model], left, [(each.name, each.since) for each in linked])
                 found = rest._replace(log_likelihoods=found.log_likelihoods + rest.log_likelihoods)
         fitted = network.with_numbers(found.model)
-        logs = tuple(self._unit * each for each in found.log_likelihoods)
+        logs = tuple(self.unit * each for each in found.log_likelihoods)
         fitted = fitted.having(log_likelihoods=logs, converged=found.converged, bics={})
         if only_variances:
             return self.scored(

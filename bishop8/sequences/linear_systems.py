@@ -21,7 +21,7 @@ from .rows import Sequences, surveyed
 from .starts import Links, Starts
 
 _ROWS_FOR_A_START = 20_000
-_MOST_LOST = 0.01  # of the BIC, to rounding
+_MOST_LOST = 0.01  # of the BIC, to rounding, for weights whose mean is 1
 _WARM_UP = 3  # iterations of EM. Its starts are regressions on the table, so they are already of the right scale
 _LEAST_NEW_SHARE = 1e-3  # of a reading's spread that is its own, for it to be a coordinate of the state
 
@@ -38,22 +38,24 @@ def kalman(training: Training, size: int, real: Any) -> DynamicNetwork:
             f"A state of size {size:,} needs {count:,} numbers to be learnt, and the table has only {cells:,}."
         )
     least = -(-size // len(columns.real))
-    starts = [_start(alone, found, state, size, width) for width in (least, least + 2, 3 * least + 6)]
-    fitter = Fitter(starts[0], training._replace(by=columns.by))
+    numbers = [_start(alone, found, state, size, width) for width in (least, least + 2, 3 * least + 6)]
+    shaped = replace(alone, numbers=numbers[0]).checked()
+    starts = [shaped.having(numbers=each) for each in numbers]
+    fitter = Fitter(shaped, training._replace(by=columns.by))
     # Few sequences cannot show how much their first states vary, and with too little the likelihood has no bound.
     gathered: dict[Hashable, Hashable] = dict.fromkeys(fitter.too_rare(starts[0]), (state, 1))
     fits = [fitter.best([start], False, gathered=gathered, warm_up=_WARM_UP) for start in starts]
     best, count = min(fits, key=_bic), count + size * (size + 1) // 2 * (not gathered)
     plain_terms, best = (fitter.scored(each, count) for each in (_in_plain_terms(best), best))
     # Where the readings' mean dwarfs their spread, a state that has that mean can be rounded away.
-    return plain_terms if _bic(plain_terms) < _bic(best) + _MOST_LOST else best
+    return plain_terms if _bic(plain_terms) < _bic(best) + _MOST_LOST * fitter.unit else best
 
 
 def _bic(network: DynamicNetwork) -> float:
     return network.score.bic if network.score else 0.0
 
 
-def _start(alone: DynamicNetwork, sequences: Sequences, state: Hashable, size: int, width: int) -> DynamicNetwork:
+def _start(alone: DynamicNetwork, sequences: Sequences, state: Hashable, size: int, width: int) -> tuple[Numeric, ...]:
     """The state is taken to be the main components of the latest `width` rows, and all is regressed on that."""
     readings = sequences.readings
     centre, scale = np.nanmean(readings, axis=1)[:, None], np.nanstd(readings, axis=1)[:, None]
@@ -83,7 +85,7 @@ def _start(alone: DynamicNetwork, sequences: Sequences, state: Hashable, size: i
     for each, own, middle, spread in zip(alone.numbers, filled, centre[:, 0], scale[:, 0], strict=True):
         node = regressed(middle + spread * own[:, None], states, 0, 0.3 * spread, each.node.least_variance)
         numbers.append(each._replace(node=node))
-    return replace(alone, numbers=tuple(numbers))
+    return tuple(numbers)
 
 
 def _in_plain_terms(network: DynamicNetwork) -> DynamicNetwork:
@@ -121,4 +123,4 @@ def _in_plain_terms(network: DynamicNetwork) -> DynamicNetwork:
                 turn @ noise,
             )
         numbers.append(each._replace(node=replace(each.node, weights=weights, bias=bias, noise=noise)))
-    return replace(network, numbers=tuple(numbers))
+    return network.having(numbers=tuple(numbers))

@@ -21,7 +21,7 @@ from .ancestral import carry_on
 from .blocks import Block, Slot
 from .kalman import Filter, Pass
 from .kalman_kernels import NOISES, SHAPE
-from .pooling import factorise, members_of, pooled
+from .pooling import Groups, factorise, members_of, pooled
 from .rows import Sequences
 
 _ALL_ALIKE = np.zeros(0, np.int64)
@@ -39,7 +39,7 @@ class Mixtures(NamedTuple):
     variances: Floats
 
 
-def _of_rows(rows: Floats, shares: Floats, groups: list[Integers]) -> Moments:
+def _of_rows(rows: Floats, shares: Floats, groups: Groups) -> Moments:
     return pooled(Moments(shares, rows, np.zeros(0)), groups, np.arange(rows.shape[1]))
 
 
@@ -191,7 +191,7 @@ class Readings:
         return values.T[: len(block.components)]
 
     @cached_property
-    def _pools(self) -> dict[int, tuple[list[Integers], Integers] | None]:
+    def _pools(self) -> dict[int, tuple[Groups, Integers] | None]:
         """For each conditional, which of the moments belong to each of its configurations, and which of their columns.
 
         It is None if they are already its own.
@@ -202,9 +202,10 @@ class Readings:
             each, groups = block.network.numbers[at], block.configurations[at].ravel()
             count, family = int(groups.max()) + 1, block.family(each)
             if not self._families:
-                phases = np.arange(each.since, block.network.until(at) or block.phases)[:, None]
-                members = [(own + len(groups) * phases).ravel() for own in members_of(groups, count)]
-                pools[at] = members, np.array([places[slot] for slot in family])
+                phases = (block.network.until(at) or block.phases) - each.since
+                members, starts = members_of(np.concatenate([groups] * phases), count)
+                columns = np.array([places[slot] for slot in family])
+                pools[at] = Groups(members + each.since * len(groups), starts), columns
             elif groups.tolist() == list(range(count)):
                 pools[at] = None
             else:
@@ -237,7 +238,7 @@ class Readings:
         return _by_turns([_of_rows(cells[:, rows].T, own[rows], groups) for own in shares.T])
 
     @cached_property
-    def _rows_by_system(self) -> list[Integers]:
+    def _rows_by_system(self) -> Groups:
         block = self.block
         return members_of(self._steps[0][self._rows_run()] // block.hidden_count, block.phases * block.known_count)
 

@@ -196,7 +196,7 @@ def polished(
     `gathered` maps the key of a first state to that of the later ones. Its variance is what theirs gathers in as many
     steps as it has components. `pinned` has the hidden numbers whose scales are to stay, with their sizes.
     """
-    from scipy.optimize import minimize
+    from scipy.optimize import fmin_l_bfgs_b  # `minimize` converts its arguments for as long as a short fit runs
 
     network, history = network.with_numbers(fit.model), list(fit.log_likelihoods)
     nodes: dict[Hashable, GaussianNode] = {(name, since): node for name, node, since in network.numbers}
@@ -241,11 +241,10 @@ def polished(
 
         lowest = np.concatenate([np.full(ends[len(own)], -np.inf), *(own[key].lowest() for key in free)])
         if len(lowest):
-            minimize(
-                loss, np.zeros(len(lowest)), jac=True, method="L-BFGS-B", bounds=[(low, None) for low in lowest],
+            fmin_l_bfgs_b(
+                loss, np.zeros(len(lowest)), bounds=[(low, None) for low in lowest], m=30,
+                factr=1e-3 * tolerance / np.finfo(float).eps, pgtol=tolerance, maxiter=min(_ROUND, most - len(history)),
                 callback=lambda _: history.append(best[0][1].log_likelihood),
-                options={"maxiter": min(_ROUND, most - len(history)), "maxcor": 30}
-                | {"ftol": 1e-3 * tolerance, "gtol": tolerance},
             )  # fmt: skip
 
     while len(history) < most and gain >= 10 * tolerance:

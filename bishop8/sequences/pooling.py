@@ -1,17 +1,26 @@
 """The moments of hidden numbers: their posterior means, and roots of their covariances, pooled by group."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64 as unsigned
 
 from ..model.moments import Moments
+from ..model.variables import starts_of
 from ..runtime.arrays import Floats, Floats2D, Floats3D, Integers
-from ..runtime.compiling.decorators import kernel, vector_helper
+from ..runtime.compiling.decorators import helper, kernel, vector_helper
 from ..runtime.compiling.packs import part, short_range
 from .lines import add, add_scaled, dot
 
 _RUN = 128  # rows that are reflected into a triangle together
+
+
+class Groups(NamedTuple):
+    """Group g has the positions in `members[starts[g] : starts[g + 1]]`."""
+
+    members: Integers
+    starts: Integers
 
 
 @vector_helper
@@ -30,8 +39,8 @@ def _absorb(root: Floats, run: Floats, count: int) -> None:
             row[pivot] = length
 
 
-@kernel
-def _pool(
+@helper
+def _pool_group(
     weights: Floats, points: Floats2D, spreads: Floats2D, members: Integers, columns: Integers, run: Floats,
     mean: Floats, root: Floats,
 ) -> float:  # fmt: skip
@@ -61,6 +70,17 @@ def _pool(
                 count = 0
     _absorb(root, run, count)
     return total
+
+
+@kernel
+def _pool(
+    weights: Floats, points: Floats2D, spreads: Floats2D, groups: Groups, columns: Integers, run: Floats,
+    counts: Floats, means: Floats2D, roots: Floats2D,
+) -> None:  # fmt: skip
+    for at in range(len(counts)):
+        members = groups.members[groups.starts[at] : groups.starts[at + 1]]
+        if len(members):
+            counts[at] = _pool_group(weights, points, spreads, members, columns, run, means[at], roots[at])
 
 
 @kernel
@@ -95,18 +115,15 @@ def factorise(scatters: Floats3D, least_share: float, roots: Floats3D, whitening
                     add(room[at], whitenings[own, rank], -root[at])
 
 
-def members_of(groups: Integers, count: int) -> list[Integers]:
-    """The positions in each of so many groups."""
-    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups, minlength=count).cumsum()[:-1])
+def members_of(groups: Integers, count: int) -> Groups:
+    """From the group of each position, among so many."""
+    return Groups(groups.argsort(kind="stable"), starts_of(np.bincount(groups, minlength=count)))
 
 
-def pooled(parts: Moments, groups: list[Integers], columns: Integers) -> Moments:
+def pooled(parts: Moments, groups: Groups, columns: Integers) -> Moments:
     """Of some columns, for each group of the `parts`. Their roots may have any number of rows."""
-    size, (weights, points, spreads) = len(columns), map(np.ascontiguousarray, parts)
-    found = Moments(np.zeros(len(groups)), np.zeros((len(groups), size)), np.zeros((len(groups), size, size)))
-    run, spreads = np.empty(size * _RUN), spreads.reshape(-1, points.shape[1])
-    for at, members in enumerate(groups):
-        if len(members):
-            mean, root = found.mean[at], found.root[at].reshape(-1)
-            found.count[at] = _pool(weights, points, spreads, members, columns, run, mean, root)
-    return found
+    size, count, (weights, points, spreads) = len(columns), len(groups.starts) - 1, map(np.ascontiguousarray, parts)
+    counts, means, roots = np.zeros(count), np.zeros((count, size)), np.zeros((count, size * size))
+    spreads = spreads.reshape(-1, points.shape[1])
+    _pool(weights, points, spreads, groups, columns, np.empty(size * _RUN), counts, means, roots)
+    return Moments(counts, means, roots.reshape(count, size, size))

@@ -27,7 +27,9 @@ def test_pooled_moments_are_those_of_all_the_rows(count, height):
 def test_a_small_spread_beside_a_large_one_keeps_its_digits():
     large, small = np.tile([1.0, 1, -1, -1], 100), np.tile([1e-9, -1e-9], 200)
     parts = Moments(np.ones(400), np.column_stack([large, large + small]), np.zeros(0))
-    assert pooled(parts, [np.arange(400)], np.arange(2)).root[0].diagonal() == pytest.approx([20, 2e-8], rel=1e-5)
+    assert pooled(parts, members_of(np.zeros(400, int), 1), np.arange(2)).root[0].diagonal() == pytest.approx(
+        [20, 2e-8], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("rank", [0, 1, 3, 5])

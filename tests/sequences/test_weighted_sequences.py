@@ -42,3 +42,12 @@ def test_the_scale_of_the_weights_does_not_move_the_fit(kind, scale):
     else:
         plain, scaled = (b8.Temporal.kalman(rows, 1, by="who", weights=weights * each) for each in (1, scale))
     assert scaled.log_likelihoods[-1] / scale == pytest.approx(plain.log_likelihoods[-1], abs=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-14, 1e14])
+def test_the_scale_of_the_weights_does_not_choose_the_terms_of_the_state(scale):
+    rng = np.random.default_rng(0)
+    for offset in (0, 0, 0, 1e13):  # beside the last, a state in the readings' terms would be rounded away
+        rows = pd.DataFrame({"y": offset + rng.normal(size=100).cumsum() + rng.normal(size=100)})
+        plain, scaled = (b8.Temporal.kalman(rows, 1, weights=np.full(100, each)) for each in (1, scale))
+        np.testing.assert_allclose(scaled.smooth(rows), plain.smooth(rows), atol=0.01)
