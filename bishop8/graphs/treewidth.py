@@ -69,8 +69,9 @@ class _Search:
         self._spend(_STEPS_PER_SET * count, count)
         place = {node: at for at, node in enumerate(links)}
         near = [sum(1 << place[other] for other in own) for own in links.values()]
-        # Around each node, the unions of sets that touch it and not each other, with their borders.
-        around = [[(0, 1 << node)] for node in range(count)]
+        # Around each node, the unions of sets that touch it and not each other, by their borders. Unions with one
+        # border are merged, which costs nothing. Otherwise many sets with the same border would join in every subset.
+        around = [{1 << node: 0} for node in range(count)]
         waiting: list[tuple[int, int, int]] = []
         seen: set[int] = set()
 
@@ -93,14 +94,17 @@ class _Search:
                 return True
             reach = inside | border
             for node in _members(border):
+                known, grown = around[node], {}
                 unions = [
-                    (others | inside, edge | border) for others, edge in around[node]
+                    (edge | border, others | inside) for edge, others in known.items()
                     if not others & reach and (edge | border).bit_count() <= width + 1
                 ]  # fmt: skip
-                self._spend(len(around[node]) + _STEPS_PER_SET * len(unions), count)
-                around[node] += unions
-                for union in unions:
-                    offer(node, *union)
+                self._spend(len(known) + _STEPS_PER_SET * len(unions), count)
+                for edge, others in unions:
+                    if others & ~(before := known.get(edge, 0)):
+                        grown[edge] = known[edge] = others | before
+                for edge, others in grown.items():
+                    offer(node, others, edge)
         return False
 
 

@@ -54,6 +54,14 @@ def test_the_treewidth_of_long_graphs_and_of_those_that_defeat_greedy_orders(gra
     assert b8.treewidth(graph) == expected
 
 
+@pytest.mark.parametrize(("hubs", "others"), [(5, 200), (18, 20), (20, 300)])
+def test_the_treewidth_where_many_parts_hang_from_the_same_nodes(hubs, others):
+    graph = nx.complete_bipartite_graph(hubs, others)
+    assert b8.treewidth(graph) == hubs
+    graph.add_edges_from((node, node + 1) for node in range(hubs, hubs + others, 2))
+    assert b8.treewidth(graph) == hubs + 1  # the least degree, and also the width if the pairs go first
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_independences_are_those_of_networkx_with_parameters_observed(seed):
     dag = random_dag(np.random.default_rng(seed), 7, 0.35)
