@@ -42,12 +42,11 @@ def _are_confused(one: str, other: str) -> bool:
     return not is_keyed or {one, other} <= set("aeiouy") or math.dist(_KEYS[one], _KEYS[other]) < 1.2
 
 
-def is_slip(typed: object, meant: object, shortest: int = 5) -> bool:
+def is_slip(typed: object, meant: object) -> bool:
     """Whether text is other text but for its case, its padding, how its words are joined, or one wrong key.
 
     Names that are meant to differ mostly do so in a digit, a capital, a short word, or a word's first or last letter.
-    Short codes in capitals, and proper names, may differ anywhere. One letter for another counts in a word of at least
-    `shortest` letters; in one of under five, the two must be easily confused.
+    Short codes in capitals, and proper names, may differ anywhere.
 
     >>> [is_slip(typed, "failed") for typed in ("Failed", "faild", "fialed", "mailed", "failed2")]
     [True, True, True, False, False]
@@ -78,6 +77,5 @@ def is_slip(typed: object, meant: object, shortest: int = 5) -> bool:
     if len(extra) == len(lost) == 2:
         return extra == lost[::-1]
     if len(extra) == len(lost) == 1:
-        is_likely = (len(word) > 4 and not are_names) or _are_confused(extra, lost)
-        return before > 0 and after > 1 and len(word) >= shortest and is_likely
+        return before > 0 and after > 1 and len(word) > 4 and (not are_names or _are_confused(extra, lost))
     return len(extra) + len(lost) == 1 and before > 0 and (len(word) > 3 or (after == 0 and extra == word[-1]))

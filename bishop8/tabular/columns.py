@@ -9,13 +9,11 @@ import pandas as pd
 
 from ..errors import EvidenceError
 from ..model.arrow import as_pandas
-from ..model.slips import is_slip
 from ..model.variables import Variables
 from ..runtime.wording import listing
 
 _MOST_SPARE_COLUMNS = 1000
 _NEIGHBOURS = 10
-_SHORT_NAME = 4
 
 
 def is_dask(table: Any) -> bool:
@@ -70,10 +68,7 @@ def _check_for_slips(columns: list[Hashable], absent: list[Hashable]) -> None:
         for way, spellings in ordered.items():
             at = bisect(spellings, text[::way])
             near.update(name[::way] for name in spellings[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS])
-        # In a short name, one wrong key is too large a share for difflib.
-        short = sorted(name for name in near if len(name) == len(text) <= _SHORT_NAME)
-        close = [name for name in short if is_slip(column, names[name], _SHORT_NAME)]
-        if close := difflib.get_close_matches(text, near, 1, 0.8) or close:
+        if close := difflib.get_close_matches(text, near, 1, 0.8):
             raise EvidenceError(
                 f"The column {column!r} is not in the model. Did you mean {names[close[0]]!r}? If not, drop it."
             )

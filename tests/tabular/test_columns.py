@@ -18,10 +18,8 @@ def plan_with(name, states=("yes", "no")):
     return b8.prepare(model)
 
 
-@pytest.mark.parametrize(
-    ("name", "column"), [("xray", "xrey"), ("xray", "xary"), ("lung", "Lumg"), ("Asia", "Adia"), ("age", "aeg")]
-)
-def test_a_slip_in_a_short_name_is_refused(name, column):
+@pytest.mark.parametrize(("name", "column"), [("smoke", "smoek"), ("xray", "x-ray"), ("lung", "Lungs")])
+def test_a_slip_in_a_name_is_refused(name, column):
     plan, table = plan_with(name), pd.DataFrame({"seen": [0], column: ["yes"]})
     with pytest.raises(b8.EvidenceError, match=f"{column!r} is not in the model. Did you mean {name!r}"):
         plan.predict_proba(table)
@@ -31,7 +29,8 @@ def test_a_slip_in_a_short_name_is_refused(name, column):
 @pytest.mark.parametrize(
     ("name", "column"),
     [("gear", "year"), ("rate", "date"), ("rate", "race"), ("data", "date"), ("sex", "six"), ("x1_a", "x2_a"),
-     ("SBP", "SPB"), ("tub", "id"), ("type", "time"), ("xray", 1234)],
+     ("SBP", "SPB"), ("tub", "id"), ("type", "time"), ("xray", 1234), ("lung", "long"), ("lat", "alt"),
+     ("cost", "cast"), ("firm", "farm"), ("Q10", "Q11")],
 )  # fmt: skip
 def test_an_honest_extra_column_is_passed_over(name, column):
     assert plan_with(name).log_likelihood(pd.DataFrame({"seen": [0], column: ["yes"]}))[0] == pytest.approx(np.log(0.5))
