@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 def _dag_in(graph: Any) -> nx.DiGraph | None:
     """As `plain_dag`, but a fit only reads it, so one that is a DAG already is not copied."""
-    if not isinstance(graph, nx.DiGraph) or hasattr(graph, "undirected_edges"):
+    if not isinstance(graph, nx.DiGraph) or graph.is_multigraph() or hasattr(graph, "undirected_edges"):
         return None if isinstance(graph, Model) else plain_dag(graph)
     topological_order(dict(graph.adjacency()))
     return graph

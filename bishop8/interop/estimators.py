@@ -169,14 +169,14 @@ class TableEstimator(BaseEstimator):
 
     def _prepared(self, table: pd.DataFrame, weights: Any, choices: Choices, rng: np.random.Generator) -> Prepared:
         """With the estimator's own choices added."""
-        discrete = [*choices.discrete, *as_names(() if self.discrete is None else self.discrete, table.columns)]
+        discrete = [*choices.discrete, *as_names(() if self.discrete is None else self.discrete, list(table))]
         choices = choices._replace(discrete=discrete, ignore=self.ignore, may_identify=False)
         return discretised(table, weights, choices, rng, binning)
 
     def _keep_columns(self, table: pd.DataFrame, prepared: Prepared) -> None:
         self._known, self._reals = prepared.data.variables, list(prepared.data.reals)
         declared = [name for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
-        declared += as_names(() if self.discrete is None else self.discrete, table.columns)
+        declared += as_names(() if self.discrete is None else self.discrete, list(table))
         self._declared = set(map(self._known.matcher.find, declared))
 
     def _with_numbers(self, prepared: Prepared, target: Hashable = None) -> Learned:

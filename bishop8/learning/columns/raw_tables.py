@@ -110,7 +110,7 @@ class _Survey:
 
     def _named(self, given: Any) -> list[Hashable]:
         found = []
-        for name in as_names(() if given is None else given, self.table.columns):
+        for name in as_names(() if given is None else given, self.names):
             if (at := self._matcher.find(name)) is None:
                 self.problems.append(f"The table has no column {name!r}.{suggestion(name, self.table.columns)}")
             else:

@@ -72,7 +72,7 @@ class NaiveBayes:
         self.set_aside = {name: reason for name, (how, reason) in roles.items() if how == SET_ASIDE}
         if gaussian is None:
             gaussian = [name for name, (how, _) in roles.items() if how == INTERVALS]
-        self.label, self.gaussian = label, as_names(gaussian, table.columns)
+        self.label, self.gaussian = label, as_names(gaussian, list(table))
         for name in [label, *self.gaussian]:
             if name not in table.columns:
                 raise ModelError(f"The table has no column {name!r}.{suggestion(name, table.columns)}")

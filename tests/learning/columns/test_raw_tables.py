@@ -143,3 +143,14 @@ def test_the_picture_of_sampled_structures_says_that_it_is_approximate():
     assert "Approximate" not in b8.draw(exact).svg
     assert not sampled.converged
     assert "Approximate, and not converged" in b8.draw(sampled).svg
+
+
+@pytest.mark.parametrize(
+    "labels", [pd.MultiIndex.from_tuples([("p", "x"), ("p", "y"), ("q", "x")]), pd.date_range("2020", periods=3)]
+)
+def test_columns_labelled_by_pairs_or_dates(labels):
+    plain = b8.sample(b8.book.fuel_gauge(), 2000, seed=0)
+    table, label_of = plain.set_axis(labels, axis=1), dict(zip(plain, labels, strict=True))
+    assert set(b8.learn(table).edges) == {(label_of[a], label_of[b]) for a, b in b8.learn(plain).edges} != set()
+    assert list(b8.learn(table, ignore=labels[0])) == list(labels[1:])
+    assert b8.NaiveBayes(table, labels[0], gaussian=()).discrete == list(labels[1:])
