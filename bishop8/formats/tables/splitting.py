@@ -7,6 +7,7 @@ with a ragged row or a doubtful quotation mark go through `csv`, which takes any
 import csv
 import gzip
 import io
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -61,13 +62,13 @@ class Splitter:
 
     def __init__(self, path: Path, stream: TextIO, raw: io.BufferedReader) -> None:
         self.path, self._stream, self._raw = path, stream, raw
-        self._lines_read, self.has_ended = 0, False
+        self._lines_read, self.has_ended, self._size = 0, False, os.fstat(raw.fileno()).st_size
 
     @property
     def progress(self) -> float:
         if self.has_ended or not self._raw.seekable():
             return float(self.has_ended)
-        return self._raw.tell() / max(self.path.stat().st_size, 1)
+        return self._raw.tell() / max(self._size, 1)
 
     def lines(self, count: int) -> list[str]:
         lines, readline = [], self._stream.readline
@@ -128,6 +129,8 @@ class Splitter:
         It starts with the lines last read that are to be split `again`.
         """
         size = min(max(_CHARACTERS_AT_ONCE, _BYTES_A_COLUMN * columns), _LONGEST_LINE // 2)
+        if self._size and self._stream.buffer is self._raw and self._raw.seekable():
+            size = min(size, self._size + 1)  # room that is asked for and not used is slow to get and give back
         start, self._lines_read = "".join(again), self._lines_read - len(again)
         while not self.has_ended and ((text := self._stream.read(size)) or start):
             end, self.has_ended = self._stream.readline(_LONGEST_LINE), len(text) < size
@@ -163,7 +166,9 @@ class Splitter:
                 pa.BufferReader(content),
                 pyarrow.csv.ReadOptions(use_threads=is_shared, block_size=task, column_names=names),
                 pyarrow.csv.ParseOptions(delimiter=mark, newlines_in_values=has_quotes, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=not text.isascii()),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, TEXT), check_utf8=not text.isascii(), null_values=[]
+                ),  # each column would make a tree of Arrow's own words for a gap, and not use it
             )
         except pa.ArrowInvalid:
             return None
