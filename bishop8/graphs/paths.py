@@ -187,9 +187,9 @@ class Separation:
         return "\n".join(lines)
 
 
-def separations(links: Links) -> list[Statement]:
-    """Every pair of random nodes, with every set of the others that separates it."""
-    nodes = [node for node in links if node not in links.parameters]
+def separations(links: Links, order: Iterable[Hashable] | None = None) -> list[Statement]:
+    """Every pair of random nodes, with every set of the others that separates it. They come in `order`, if given."""
+    nodes = [node for node in (links if order is None else order) if node not in links.parameters]
     if len(nodes) > _MOST_NODES_LISTED:
         raise TooLargeError(
             f"Listing every independence is limited to {_MOST_NODES_LISTED} nodes, and this graph has {len(nodes):,}. "

@@ -118,6 +118,10 @@ class ChordalGraph(_Annotated):
     def __getstate__(self) -> dict[str, Any]:
         return self._whole()
 
+    def __dir__(self) -> Iterable[str]:
+        self._whole()
+        return super().__dir__()
+
     def __getattr__(self, name: str) -> Any:
         if name not in (own := self._whole()):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)

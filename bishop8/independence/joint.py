@@ -1,10 +1,10 @@
 """A joint table, and whether an independence holds in it."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,17 @@ def _rounding(logs: Floats) -> Floats:
     return 1e-14 * (1 - np.where(logs > -np.inf, logs, 0.0))
 
 
+def _compared(logs: Floats, a: tuple[int, ...], b: tuple[int, ...]) -> tuple[Floats, Floats, Floats]:
+    """ln p(a,b|c) and ln p(a|c) p(b|c), where c is all other axes; and their difference as a share of the larger."""
+    total = log_sum(logs, a + b)
+    both = logs - np.where(total > -np.inf, total, 0.0)
+    product = log_sum(both, a) + log_sum(both, b)
+    relative = -np.expm1(-np.abs(np.subtract(both, product, out=np.zeros(logs.shape), where=product > -np.inf)))
+    # Each entry is excused its own rounding only, so a very rare one hides nothing in the others.
+    relative[relative <= _rounding(logs)] = 0.0
+    return both, product, relative
+
+
 class Joint:
     """The normalised joint of some of a model's variables, as logarithms so that no rare value is lost."""
 
@@ -110,17 +121,10 @@ class Joint:
             known.names[axis]: known.states[axis][place[axis]] for axis in (range(len(known)) if axes is None else axes)
         }
 
-    def check(self, statement: Statement, marginal: Floats | None = None) -> Independence:
+    def check(self, statement: Statement) -> Independence:
         a, b, given = map(self.axes, statement)
-        logs = self.marginal(a + b + given) if marginal is None else marginal
-        total = log_sum(logs, a + b)
-        both = logs - np.where(total > -np.inf, total, 0.0)
-        product = log_sum(both, a) + log_sum(both, b)
-        absolute = np.abs(np.exp(both) - np.exp(product))
-        relative = -np.expm1(-np.abs(np.subtract(both, product, out=np.zeros(logs.shape), where=product > -np.inf)))
-        # Each entry is excused its own rounding only, so a very rare one hides nothing in the others.
-        is_rounding = relative <= _rounding(logs)
-        absolute[is_rounding] = relative[is_rounding] = 0.0
+        both, product, relative = _compared(logs := self.marginal(a + b + given), a, b)
+        absolute = np.where(relative > 0, np.abs(np.exp(both) - np.exp(product)), 0.0)
         at, relative_at = (
             self.assignment(np.unravel_index(gaps.argmax(), gaps.shape), a + b + given) for gaps in (absolute, relative)
         )
@@ -130,21 +134,36 @@ class Joint:
         return Independence(statement, worst <= self.tolerance, float(absolute.max()), at, worst, relative_at)
 
     @cached_property
-    def every_check(self) -> list[Independence]:
-        """Every pair, given every set of the others, smallest sets first. These settle all other statements."""
+    def independences(self) -> set[Statement]:
+        """Those of every pair, given any set of the others, in the variables' order. These settle all statements."""
         counts = self.variables.cardinalities.tolist()
         if len(counts) > MOST_VARIABLES or math.prod(count + 1 for count in counts) > MOST_MARGINAL_ENTRIES:
             raise TooLargeError(
                 f"Checking every independence is limited to {MOST_VARIABLES} variables, whose marginals hold "
                 f"{MOST_MARGINAL_ENTRIES:,} entries in all. This has {len(counts)}, with up to {max(counts)} states."
             )
-        return sorted(
-            self._checks_within(tuple(range(len(counts))), self.logs, 0), key=lambda found: len(found.statement.given)
-        )
+        marginals, names, found = self.logs, self.variables.names, set[Statement]()
+        for axis in range(len(counts)):  # a last state stands for the sum, so one table has all the marginals
+            marginals = np.concatenate([marginals, log_sum(marginals, axis)], axis)
+        for a, b in combinations(range(len(counts)), 2):
+            others = [axis for axis in range(len(counts)) if axis not in (a, b)]
+            logs = np.ascontiguousarray(marginals.transpose(a, b, *others)[:-1, :-1])
+            rarity = -np.where(logs > -np.inf, logs, 0.0).min(axis=(0, 1))
+            worst = np.stack([_compared(logs, (0,), (1,))[2].max(axis=(0, 1)), rarity])
+            for at, axis in enumerate(others, 1):  # to two places: the largest if it is given, and if it is summed out
+                worst = np.maximum.reduceat(worst, [0, counts[axis]], at)
+            holds, candidates = worst[0] <= self.tolerance, self.variables.named(others)
+            self.require_resolution(-worst[1:].max(keepdims=True, where=holds, initial=0.0))
+            for is_given in (np.argwhere(holds) == 0).tolist():
+                found.add(Statement((names[a],), (names[b],), tuple(compress(candidates, is_given))))
+        return found
 
-    def _checks_within(self, axes: tuple[int, ...], marginal: Floats, first_removable: int) -> Iterator[Independence]:
-        names = self.variables.named(axes)
-        for a, b in combinations(names, 2):
-            yield self.check(Statement((a,), (b,), tuple(name for name in names if name not in (a, b))), marginal)
-        for at in range(first_removable, len(axes) if len(axes) > 2 else 0):
-            yield from self._checks_within(axes[:at] + axes[at + 1 :], log_sum(marginal, axes[at]), at)
+    def check_simplest(self, statements: Iterable[Statement]) -> Independence | None:
+        """The check of one with the fewest given variables, the same on every run."""
+
+        def rank(statement: Statement) -> tuple[Any, ...]:
+            a, b, given = map(self.axes, statement)
+            return len(given), [-axis for axis in sorted(a + b + given)], a, b
+
+        simplest = min(statements, key=rank, default=None)
+        return None if simplest is None else self.check(simplest)

@@ -11,7 +11,7 @@ from ..errors import ModelError
 from ..graphs.given import extension
 from ..graphs.links import Links
 from ..graphs.names import Statement, Verdict, with_nodes
-from ..graphs.paths import Separation
+from ..graphs.paths import separations
 from ..graphs.undirected import linking
 from ..runtime import notebook
 from .joint import Independence, Joint
@@ -98,28 +98,20 @@ def global_property(joint: Joint, graph: Any) -> Verdict:
     elif joint.logs.min() > float("-inf"):
         verdict = pairwise_property(joint, graph)
     else:
-        links = Links(graph)
-        verdict = _all_hold(
-            (check for check in joint.every_check if not check and Separation(links, check.statement)), ""
-        )
+        broken = check_map(joint, graph).i_counterexample
+        verdict = _all_hold([] if broken is None else [broken], "")
     return Verdict(True, "every separation in the graph is an independence.") if verdict else verdict
 
 
 def check_map(joint: Joint, graph: Any) -> MapCheck:
-    wrong: dict[bool, Independence] = {}
-    links = Links(graph)
-    for check in joint.every_check:
-        if check.holds not in wrong and check.holds != bool(Separation(links, check.statement)):
-            wrong[check.holds] = check
-    return MapCheck(wrong.get(False), wrong.get(True))
+    holding, shown = joint.independences, set(separations(Links(graph), joint.variables.names))
+    return MapCheck(joint.check_simplest(shown - holding), joint.check_simplest(holding - shown))
 
 
 def perfect_map(joint: Joint, directed: bool) -> nx.Graph | None:
     """If there is a perfect map, its links and head-to-head meetings are forced. So build that graph and test it."""
     names = joint.variables.names
-    separators = {
-        frozenset(check.statement.a + check.statement.b): check.statement.given for check in joint.every_check if check
-    }
+    separators = {frozenset(a + b): given for a, b, given in joint.independences}  # any one of each pair's will do
     graph = linking(names, (pair for pair in combinations(names, 2) if frozenset(pair) not in separators))
     if directed:
         graph = _orient(graph, separators)

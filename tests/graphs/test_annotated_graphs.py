@@ -92,6 +92,7 @@ def test_a_triangulation_can_be_edited_and_viewed_before_it_is_read():
     assert (chordal.fill_in, chordal.degree[0], "new" in chordal.nodes) == ([(1, 3)], 3, True)
     assert list(b8.triangulate(nx.cycle_graph(4), order=range(4)).subgraph([1, 3]).edges) == [(1, 3)]
     assert not hasattr(chordal, "cpds")
+    assert {"fill_in", "junction_tree", "graph"} <= set(dir(b8.triangulate(nx.cycle_graph(4))))
 
 
 @pytest.mark.parametrize("pgmpy", [False, True])

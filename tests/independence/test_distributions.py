@@ -161,6 +161,28 @@ def test_a_generic_network_has_its_own_class_as_perfect_map(seed):
     assert not b8.check_factorization(network, dag).markov
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_map_is_judged_as_each_statement_is_alone(seed):
+    rng = np.random.default_rng(seed)
+    dag, other = random_dag(rng, 5, 0.4), random_dag(rng, 5, 0.4)
+    model, lengths = b8.FactorGraph(), dict(zip(dag, [3, 2, 1, 2, 3], strict=True))
+    for node in dag:
+        table = rng.random([lengths[each] for each in (*dag.pred[node], node)])
+        model.add_factor([*dag.pred[node], node], np.where(table < 0.2 * table.max(), 0, table))
+    wrong = {False: [], True: []}
+    for size, (a, b) in itertools.product(range(4), itertools.combinations(dag, 2)):
+        for given in itertools.combinations(set(dag) - {a, b}, size):
+            if (holds := bool(b8.independent(model, a, b, list(given)))) != nx.is_d_separator(other, a, b, set(given)):
+                wrong[holds].append(({a, b}, set(given)))
+    found = b8.check_map(model, other)
+    for holds, check in (False, found.i_counterexample), (True, found.d_counterexample):
+        assert (check is None) == (not wrong[holds])
+        if check is not None:
+            a, b, given = check.statement
+            assert ({*a, *b}, set(given)) in wrong[holds]
+            assert (check.holds, len(given)) == (holds, len(wrong[holds][0][1]))
+
+
 def test_each_family_misses_one_of_figures_8_35_and_8_36():
     assert b8.perfect_map(book.figure_8_35(), directed=False) is None is b8.perfect_map(book.figure_8_36())
     assert set(b8.perfect_map(book.figure_8_35()).edges) == {("A", "C"), ("B", "C")}
