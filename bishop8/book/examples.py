@@ -1,6 +1,7 @@
 """Models by name, with no download."""
 
 import json
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,13 @@ from ..runtime.wording import suggestion
 _NO_NETWORKS = " Networks such as alarm come with pgmpy, and none is installed. Run: pip install 'pgmpy==1.1.2'."
 
 
-def _shipped_networks() -> dict[str, Path]:
+def _shipped_networks() -> dict[str, str]:
+    """Their paths, by name."""
     spec = find_spec("pgmpy")  # finds the folder without paying for the import
-    if spec is None:
-        return {}
-    folder = Path(str(spec.origin)).parent / "utils" / "example_models"
-    paths = [*sorted(folder.glob("*.bif.gz")), *sorted(folder.glob("*.json"))]
-    return {path.name.split(".")[0]: path for path in paths}
+    folder = os.path.join(os.path.dirname(str(spec.origin)), "utils", "example_models", "") if spec else ""
+    files = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    endings = ".bif.gz", ".json"
+    return {file.removesuffix(end): folder + file for end in endings for file in files if file.endswith(end)}
 
 
 def _builders() -> dict[str, Any]:
@@ -37,11 +38,9 @@ def example_names() -> list[str]:
     return [*_shipped_networks(), *_builders()]
 
 
-def _known(name: str) -> str:
-    if str(name).lower() not in _shipped_networks() and str(name).lower() not in (names := example_names()):
-        hint = suggestion(name, names) if _shipped_networks() else _NO_NETWORKS
-        raise ModelError(f"There is no example {name!r}.{hint} The examples are {', '.join(names)}.")
-    return str(name).lower()
+def _unknown(name: str) -> ModelError:
+    hint = suggestion(name, example_names()) if _shipped_networks() else _NO_NETWORKS
+    return ModelError(f"There is no example {name!r}.{hint} The examples are {', '.join(example_names())}.")
 
 
 def _gaussian_network(path: Path) -> GaussianNetwork:
@@ -77,8 +76,10 @@ def example(name: str, *, pgmpy: bool = True) -> Any:
     >>> len(example("alarm").nodes), example("asia", pgmpy=False)
     (37, <FactorGraph: 8 variables, 8 factors>)
     """
-    if (path := _shipped_networks().get(name := _known(name))) is None:
-        built = _builders()[name][bool(pgmpy)]()
-        return with_origin(built, name) if hasattr(built, "__dict__") else built
-    model = read_graph(path) if path.suffix == ".gz" else _gaussian_network(path)
-    return with_origin(to_pgmpy(model) if pgmpy else model, name)
+    if (path := _shipped_networks().get(own := str(name).lower())) is None:
+        if own not in _builders():
+            raise _unknown(name)
+        built = _builders()[own][bool(pgmpy)]()
+        return with_origin(built, own) if hasattr(built, "__dict__") else built
+    model = read_graph(path) if path.endswith(".gz") else _gaussian_network(Path(path))
+    return with_origin(to_pgmpy(model) if pgmpy else model, own)
