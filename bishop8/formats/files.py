@@ -34,7 +34,7 @@ NOT_DECODED = (
 
 
 def as_path(path: PathLike) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+    if not isinstance(path, (str, os.PathLike)) or "\0" in str(path):
         raise FormatError(f"Expected the path of a file, not {path!r}.")
     return path if isinstance(path, Path) else Path(path)
 

@@ -56,7 +56,11 @@ def test_tables_that_are_read_in_several_lots_keep_their_places(tmp_path, monkey
 def test_a_table_that_is_printed_in_parts_is_whole(monkeypatch, shape):
     monkeypatch.setattr(printing, "_NUMBERS_AT_A_TIME", 5)
     table = np.arange(np.prod(shape), dtype=float).reshape(shape[::-1]).T
-    assert printing.nested_rows(table, ", ", ", ") == str(table.tolist()).replace("[", "(").replace("]", ")")
+    assert printing.nested_rows(table).replace(" ", ", ").replace("\n", ", ") == str(table.tolist()).replace(
+        "[", "("
+    ).replace("]", ")")
+    rows = [" ".join(map(repr, row)) for row in table.reshape(-1, shape[-1]).tolist()]
+    assert printing.printed_rows(table) == "\n".join(rows)
 
 
 def test_a_table_past_the_limit_is_not_printed(monkeypatch):

@@ -122,7 +122,9 @@ def _pairs(key: Any, item: Any) -> Codec:
 
 
 def _is_default(value: Any, default: Any) -> bool:
-    if isinstance(default, tuple | Mapping) and not default:
+    if default is inspect.Parameter.empty:
+        return False
+    if isinstance(default, dict | tuple | Mapping) and not default:
         return len(value) == 0
     return value is default or (type(value) is type(default) and type(value) is not np.ndarray and value == default)
 

@@ -54,7 +54,6 @@ class NetworkBuilder:
         self.states: dict[str, Sequence[str]] = {}
         self._lacking_table: dict[str, Place] = {}
         self._positions: dict[Hashable, int] = {}
-        self._counts: dict[str, int] = {}  # of states
         self._own_names: dict[str, Hashable] = {}
         self._taken: set[Hashable] = set()
         self._own_states: dict[Hashable, States] = {}
@@ -100,7 +99,7 @@ class NetworkBuilder:
             with self._blaming(at):
                 checked_states(own_name, own_states)
         self._own_states[own_name] = tuple(own_states)
-        self.states[name], self._counts[name], self._positions[name] = states, len(states), len(self._positions)
+        self.states[name], self._positions[name] = states, len(self._positions)
 
     def add_number(self, at: Place, name: str, carried: Mapping[str, str]) -> None:
         self._declared(at, name, (), carried)
@@ -142,9 +141,12 @@ class NetworkBuilder:
     def cardinalities(self, at: Place, child: str, parents: Sequence[str]) -> tuple[int, ...]:
         """The numbers of states in a family that still needs its conditional, child last."""
         self.check_family(at, child, parents)
-        if self.reals and (numbers := [name for name in parents if name in self.reals]):
-            raise self.error(at, f"{child!r} has a table, so it cannot have the continuous parent {numbers[0]!r}.")
-        return tuple(map(self._counts.__getitem__, (*parents, child)))
+        shape = []
+        for name in (*parents, child):
+            if name not in self.states:
+                raise self.error(at, f"{child!r} has a table, so it cannot have the continuous parent {name!r}.")
+            shape.append(len(self.states[name]))
+        return tuple(shape)
 
     def parents_of_number(self, at: Place, child: str, parents: Sequence[str]) -> tuple[list[str], list[str]]:
         """Those that are discrete, and those that are numbers."""

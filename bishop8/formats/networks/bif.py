@@ -7,8 +7,8 @@ A `table` lists the child slowest and the last parent fastest; `default` fills t
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from ..files import Source
 from . import identifiers
 from .annotations import properties
 from .assembly import NetworkBuilder, Pieces
-from .braces import C_COMMENT, ONE_LINE_STRING, Block, Syntax, read_as, unexpected
+from .braces import C_COMMENT, ONE_LINE_STRING, USUAL, Block, Syntax, read_as, unexpected
 from .outgoing import Outgoing
-from .printing import printed, printed_rows
+from .printing import listed_rows
 
 _SYNTAX = Syntax(ONE_LINE_STRING, C_COMMENT, has_stray_quotes=True)
 _KEYWORD = re.compile(r"^[ \t]*+(network|variable|probability)(?![\w-])", re.MULTILINE | re.IGNORECASE)
@@ -31,8 +31,8 @@ _PROPERTY = re.compile(
 )
 _TYPE = re.compile(r"type\s++discrete\s*+\[\s*+(\d{1,9})\s*+\]", re.IGNORECASE)
 _ENTRY = re.compile(
-    rf'[\s;]*+(?P<start>)(?:\((?P<row>(?:[^()";]++|{ONE_LINE_STRING}|\([^()";]*+\))*+)\)|(?P<word>(?i:table|default))\b)'
-    r"(?P<numbers>[^;()]*+);"
+    rf'[\s;]*+(?P<start>)(?:\((?P<row>[{USUAL}]*+(?:[^()";]++|{ONE_LINE_STRING}|\([^()";]*+\))*+)\)'
+    rf"|(?P<word>(?i:table|default))\b)(?P<numbers>[{USUAL}]*+[^;()]*+);"
 )
 _NAME = re.compile(r'"([^"\n]*+)"|([^\s,|"]++)')
 # What both pyAgrum and pgmpy take for a name. They know no quotes, and pgmpy finds a table by the word before a number.
@@ -51,7 +51,8 @@ _EXPECTED = {
 _States = Mapping[str, Sequence[str]]
 
 
-class _Block(NamedTuple):
+@dataclass(slots=True)
+class _Block:
     at: int
     keyword: str
     header: str
@@ -73,7 +74,9 @@ def parse(source: Source) -> FactorGraph:
         elif block.keyword == "network":
             builder.annotations.describe_network(block.header.strip('"'))
             builder.annotations.take_properties(None, block.properties)
-    plain = {name: states for name, states in builder.states.items() if _are_plain(states)}
+    plain = builder.states
+    if not _are_plain(set(itertools.chain.from_iterable(plain.values()))):
+        plain = {name: states for name, states in plain.items() if _are_plain(states)}
     for block in blocks:
         if block.keyword == "probability":
             _add_table(builder, block, plain)
@@ -145,9 +148,9 @@ def _words(entry: re.Match[str]) -> list[str]:
     return entry["numbers"].replace(",", " ").split()
 
 
-def _are_plain(states: Sequence[str]) -> bool:
+def _are_plain(states: Collection[str]) -> bool:
     """Whether a row that names these states has one reading."""
-    return all(states) and max(map(len, states)) <= 64 and not _NOT_PLAIN.search("".join(states))
+    return all(states) and max(map(len, states), default=0) <= 64 and not _NOT_PLAIN.search("".join(states))
 
 
 def _add_rows(builder: NetworkBuilder, block: _Block, child: str, parents: Sequence[str], plain: _States) -> None:
@@ -224,12 +227,12 @@ def lines(outgoing: Outgoing) -> Iterator[str]:
     for family in families:
         child, table = names[family.child], outgoing.conditional(family)
         if not family.parents:
-            yield f"probability ( {child} ) {{\n  table {printed(table).replace(' ', ', ')};\n}}"
+            yield f"probability ( {child} ) {{\n  table {listed_rows(table[None])[0]};\n}}"
             continue
         yield f"probability ( {child} | {', '.join([names[at] for at in family.parents])} ) {{"
         given = map(", ".join, itertools.product(*[states[at] for at in family.parents]))
         for start in range(0, len(rows := table.reshape(-1, table.shape[-1])), _ROWS_AT_A_TIME):
-            texts = printed_rows(rows[start : start + _ROWS_AT_A_TIME]).replace(" ", ", ").split("\n")
+            texts = listed_rows(rows[start : start + _ROWS_AT_A_TIME])
             pairs = zip(itertools.islice(given, len(texts)), texts, strict=True)
             yield "  (" + ";\n  (".join(map(") ".join, pairs)) + ";"
         yield "}"

@@ -15,6 +15,8 @@ ONE_LINE_STRING = r'"[^"\n]*+"'
 ESCAPED_STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
 # Each branch begins with a plain character, so that a search can skip to it.
 C_COMMENT = r"/(?<!:/)/[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
+# Most of a file. `re` crosses a set that lists them three times as fast as one that excludes a few marks.
+USUAL = r"\t\n ,\-.0-9A-Z_a-z"
 
 Statement = re.Match[str]  # group 1 is its text, and group 2 the mark that ends it
 
@@ -61,8 +63,8 @@ class Syntax:
     def __init__(self, string: str, comment: str, has_stray_quotes: bool = False) -> None:
         self._comment = re.compile(rf"({string}|{comment}" + (")" if has_stray_quotes else r'|"[\s\S]*+)'))
         self._string = re.compile(string)
-        self._token = re.compile(rf'[\s;]*+((?:[^{{}};"]++|{string}|")*+)(;|\Z)')
-        self._up_to_brace = re.compile(rf'(?:[^{{}}"]++|{string}|")*+')
+        self._token = re.compile(rf'[\s;]*+((?:[{USUAL}()=]++|[^{{}};"]++|{string}|")*+)(;|\Z)')
+        self._up_to_brace = re.compile(rf'(?:[{USUAL}()=;]++|[^{{}}"]++|{string}|")*+')
 
     def parse(self, source: Source) -> tuple[Source, Block]:
         """The text without its comments, to which all positions refer, and the whole file as one block."""

@@ -55,11 +55,11 @@ def parse(source: Source) -> FactorGraph:
     builder.annotations.pass_over(network.found.keys() - _READ - _DERIVED)
 
     nodes = list(_nodes(source, builder, network.block))
-    used = {parent for node in nodes for parent in node.items("parents")}
+    used = {parent for node in nodes for parent in node.parents}
     kept = []
     loose = {"", *(block.header.split()[1] for block in network.block.blocks if _LOOSE_END.match(block.header))}
     for node in nodes:
-        if not loose.isdisjoint(node.items("parents")):
+        if not loose.isdisjoint(node.parents):
             raise node.error("parents", f"a link into {node.name!r} is disconnected. Reconnect or delete it in Netica.")
         if node.kind == "CONSTANT" and node.name not in used:  # a parameter of equations, or a note on the canvas
             builder.annotations.pass_over([f"the constant {node.name}"])
@@ -163,7 +163,7 @@ def _finding(node: Node) -> object:
 def _add_relation(
     builder: NetworkBuilder, node: Node, carried: Mapping[str, str], constants: Mapping[str, float]
 ) -> None:
-    name, parents = node.name, node.items("parents")
+    name, parents = node.name, node.parents
     has_probs, has_function = ("probs" in node.found and node.kind == "NATURE"), "functable" in node.found
     is_stale = node.text("eqndirty").upper() == "TRUE" or not builder.reals.keys().isdisjoint([name, *parents])
     if node.kind == "DECISION":

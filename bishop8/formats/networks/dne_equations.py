@@ -30,7 +30,7 @@ def _as_draws(term: Term, name: str) -> Term | None:
 
 def add_equation(builder: NetworkBuilder, node: Node, constants: Mapping[str, float], utility: str | None) -> None:
     """`utility` is the name under which to add the node, if it is one."""
-    name, parents, at = node.name, node.items("parents"), node.at("equation")
+    name, parents, at = node.name, node.parents, node.at("equation")
     links = dict(zip(node.items("inputs"), parents, strict=False))
     text = _COMMENT.sub(" ", node.text("equation"))
     if not (head := _HEAD.match(text)) or (head["chance"] or head["value"]) != name:

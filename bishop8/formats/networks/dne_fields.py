@@ -9,10 +9,10 @@ import numpy as np
 from ...errors import FormatError
 from ...model.intervals import OUTSIDE, Interval, Intervals
 from ..files import Source
-from .braces import ESCAPED_STRING, Block, brackets_match, read_as
+from .braces import ESCAPED_STRING, USUAL, Block, brackets_match, read_as
 from .levels import Values, names_of, number, values_of
 
-_FIELD = re.compile(rf'(\w++)\s*+=\s*+((?:[^"=]++|{ESCAPED_STRING})*+)')
+_FIELD = re.compile(rf'(\w++)\s*+=\s*+([{USUAL}()]*+(?:[^"=]++|{ESCAPED_STRING})*+)')
 _ITEM = re.compile(rf'\s*+((?:[^",]++|{ESCAPED_STRING})*+),')
 _STRING = re.compile(ESCAPED_STRING)
 # A backslash at the end of a line continues the string after the next line's indent, or after a `\|` there.
@@ -27,7 +27,7 @@ def _unescaped(match: re.Match[str]) -> str:
 
 
 def _text(value: str) -> str:
-    if not _STRING.fullmatch(value := value.strip()):
+    if '"' not in (value := value.strip()) or not _STRING.fullmatch(value):
         return value
     # Two escapes in a row may be the halves of one character.
     return _ESCAPE.sub(_unescaped, value[1:-1]).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -58,24 +58,31 @@ class Fields:
 
     def items(self, key: str) -> list[str]:
         """A list, in which an entry may be empty."""
-        value = self.found[key][2].strip() if key in self.found else "()"
+        if key not in self.found:
+            return []
+        value = self.found[key][2].strip()
         if not (value.startswith("(") and value.endswith(")")):
             raise self.error(key, f"expected the {key} of {self.name!r} in brackets, found {value[:40]!r}.")
         return list(map(_text, _ITEM.findall(f"{value[1:-1]},"))) if value[1:-1].strip() else []
 
     def words(self, key: str) -> list[str]:
         """A table's entries. Its brackets mean nothing, and in files that were edited by hand they may not match."""
-        table = self.found[key][2] if key in self.found else ""
-        brackets_match(self.source, self.at(key), table)
+        if key not in self.found:
+            return []
+        brackets_match(self.source, self.at(key), table := self.found[key][2])
         return table.replace("(", " ").replace(")", " ").replace(",", " ").split()
 
 
 class Node(Fields):
-    @property
+    @cached_property
     def kind(self) -> str:
         """ASSUME is an early word for CONSTANT, and a DISTURBANCE is a chance node."""
         kind = self.text("kind").upper() or "NATURE"
         return {"ASSUME": "CONSTANT", "DISTURBANCE": "NATURE"}.get(kind, kind)
+
+    @cached_property
+    def parents(self) -> list[str]:
+        return self.items("parents")
 
     @cached_property
     def is_continuous(self) -> bool:

@@ -54,7 +54,7 @@ def _node_lines(outgoing: Outgoing, family: Family, ids: list[str], finding: Any
         parents=_listed([ids[parent] for parent in family.parents]) or "()",
     )  # fmt: skip
     if kind != "decision":
-        rows = nested_rows(outgoing.conditional(family), ", ", ",\n\t\t")
+        rows = nested_rows(outgoing.conditional(family)).replace(" ", ", ").replace("\n", ",\n\t\t")
         yield f"\t{'probs' if kind == 'chance' else 'functable'} =\n\t\t{rows};"
     title = about.title or ("" if name == ids[at] else name)
     yield from _fields("\t", title=_quoted(title), comment=_quoted(about.description), **_finding(finding, states))

@@ -118,7 +118,13 @@ def _place(file: str, line: int) -> str:
 
 def _is_too_deep(root: Element) -> bool:
     level = [root]
-    return all((level := [x for each in level if len(each) for x in each[:]]) for _ in range(MOST_NESTING))
+    for _ in range(MOST_NESTING):
+        parents, level = filter(len, level), []
+        for each in parents:
+            level += each[:]
+        if not level:
+            return False
+    return True
 
 
 def _in_lower_case(elements: list[Element], spellings: Collection[str]) -> set[str]:

@@ -8,8 +8,8 @@ For a `continuous node`, see `net_numbers`.
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain, filterfalse, islice, pairwise
-from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -20,7 +20,7 @@ from ...runtime.arrays import Floats
 from ..files import Source
 from . import annotations, identifiers, net_numbers
 from .assembly import NetworkBuilder
-from .braces import ESCAPED_STRING, Block, Syntax, brackets_match, unexpected
+from .braces import ESCAPED_STRING, USUAL, Block, Syntax, brackets_match, unexpected
 from .levels import Values, beyond_names, values_of
 from .outgoing import Outgoing
 from .printing import nested_rows
@@ -29,7 +29,7 @@ _SYNTAX = Syntax(ESCAPED_STRING, r"%[^\n]*+")
 _WORD = r'[^\s(){}|=;"]++'
 _NAME = r'(?:[^\s(){}|=;",]++|\([^\s(){}|=;"]*+\))++'  # some tools allow brackets, as in frost(day1)
 _NAMES = re.compile(_NAME)
-_ATTRIBUTE = re.compile(rf'[\s;]*+({_WORD})\s*+=((?:{ESCAPED_STRING}|[^"=;]++|[=]=|(?<=[<>!])=)*+);')
+_ATTRIBUTE = re.compile(rf'[\s;]*+({_WORD})\s*+=([{USUAL}()]*+(?:{ESCAPED_STRING}|[^"=;]++|[=]=|(?<=[<>!])=)*+);')
 _OPENING = re.compile(
     rf"(?P<kind>net)|potential\s*+\((?P<family>(?:[\s|,]++|{_NAME})*+)\)|class\s++(?P<class>{_WORD})"
     rf"|(?P<node>(?:(?:discrete|continuous)\s++)?(?:node|decision|utility|function))\s++(?P<name>{_NAME})"
@@ -51,7 +51,8 @@ _RESERVED = re.compile(
 )
 
 
-class _Block(NamedTuple):
+@dataclass(slots=True)
+class _Block:
     opening: re.Match[str]
     attributes: dict[str, re.Match[str]]
     values: dict[str, str]
@@ -351,7 +352,7 @@ def lines(outgoing: Outgoing) -> Iterator[str]:
             numbers = [ids[parent] for parent in parents if kinds[parent] == "number"]
             data = "\n    ".join(net_numbers.data_lines(outgoing.gaussian(family), numbers))
         elif kinds[child] != "decision":
-            data = nested_rows(outgoing.conditional(family), " ", "\n    ")
+            data = nested_rows(outgoing.conditional(family)).replace("\n", "\n    ")
         data = data and f"  data = {data};\n"
         yield f"potential ({ids[child]}{given and ' | '}{given})\n{{\n{data}}}"
 

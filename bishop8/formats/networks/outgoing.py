@@ -46,10 +46,8 @@ class Outgoing:
         self._lacks_cases = any(self.documentation.cases.values())
         self._retyped: list[Hashable] = []
         self._scope, self._bounds = model.scope.tolist(), model.scope_start.tolist()
-        self._lengths, self._table_start = (
-            model.variables.cardinalities[model.scope].tolist(),
-            model.table_start.tolist(),
-        )
+        self._lengths = model.variables.cardinalities[model.scope].tolist()
+        self._offsets = (8 * model.table_start).tolist() if model.is_tabular and not model.has_logarithms else None
         self._values = model.values + 0.0  # turns -0.0, which some readers refuse, into 0.0
 
     @cached_property
@@ -233,10 +231,10 @@ class Outgoing:
 
     def table(self, factor: int) -> Floats:
         """Like `conditional`, it has no -0.0."""
-        if not self.model.is_tabular or self.model.has_logarithms:
+        if self._offsets is None:
             return np.asarray(self.model.table(factor) + 0.0)
         shape = self._lengths[self._bounds[factor] : self._bounds[factor + 1]]
-        return np.ndarray(shape, float, self._values, 8 * self._table_start[factor])
+        return np.ndarray(shape, float, self._values, self._offsets[factor])
 
     @cached_property
     def empty_rows(self) -> dict[Hashable, list[int]]:

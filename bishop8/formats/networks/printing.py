@@ -2,16 +2,16 @@
 
 import numpy as np
 from msgspec import DecodeError
-from msgspec.json import Decoder, encode
+from msgspec.json import Decoder, Encoder, encode
 
 from ...runtime.arrays import Floats
 from .. import files
 from .rounding import first_vanished
 
 # msgspec converts floats exactly, as `repr` and `float` do, and many times as fast.
-_decode = Decoder(list[float]).decode
+_decode, _encode_lines = Decoder(list[float]).decode, Encoder().encode_lines
 _NUMBERS_AT_A_TIME = 1 << 16
-_ROUND_BRACKETS = bytes.maketrans(b"[]", b"()")
+_SPACES, _AS_BRACKETS = bytes.maketrans(b",", b" "), bytes.maketrans(b"[],", b"() ")
 
 
 def floats_of(words: list[str]) -> Floats | None:
@@ -45,13 +45,19 @@ def printed(table: Floats) -> str:
     return _as_json(table.ravel())[1:-1].replace(b",", b" ").decode()
 
 
-def printed_rows(table: Floats, between: str = "\n") -> str:
-    """Each run of the last axis, with spaces between its numbers."""
-    rows = _as_json(table.reshape(-1, table.shape[-1] if table.ndim else 1))
-    return between.join(rows[2:-2].replace(b",", b" ").decode().split("] ["))
+def printed_rows(table: Floats) -> str:
+    """A line for each run of the last axis, with spaces between its numbers."""
+    rows = table.reshape(-1, table.shape[-1] if table.ndim else 1)
+    is_large = rows.size > _NUMBERS_AT_A_TIME
+    text = _as_json(rows).replace(b"],", b"\n") if is_large else _encode_lines(rows.tolist())[:-1]
+    return text.translate(_SPACES, b"[]").decode()
 
 
-def nested_rows(table: Floats, separator: str, between: str) -> str:
-    """With a pair of brackets for every axis."""
-    text = _as_json(table).translate(_ROUND_BRACKETS).decode().replace(",", separator)
-    return f"){between}".join(text.split(f"){separator}"))
+def listed_rows(rows: Floats) -> list[str]:
+    """With commas between the numbers of each."""
+    return _as_json(rows)[2:-2].decode().replace(",", ", ").split("], [")
+
+
+def nested_rows(table: Floats) -> str:
+    """A line for each run of the last axis, with spaces between its numbers and a pair of brackets for every axis."""
+    return _as_json(table).replace(b"],", b"]\n").translate(_AS_BRACKETS).decode()

@@ -82,7 +82,7 @@ def _declare(document: Document, builder: NetworkBuilder, node: Element, has_val
         raise builder.unsupported(node, node.get("id", ""), node.tag)
     if not (name := node.get("id", "")):
         raise document.error(node, f"this <{node.tag}> and each of its states need an id.")
-    carried = {each.get("id", ""): text_in(each) for each in node.findall("property")}
+    carried = {each.get("id", ""): text_in(each) for each in found} if (found := node.findall("property")) else {}
     if node.tag == "equation" and xdsl_equations.HAS_STATES in carried:
         labels = [each.get("label", "") for each in within(node, "discretization", "interval")]
         builder.add_variable(node, name, labels, carried)

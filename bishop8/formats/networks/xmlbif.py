@@ -85,7 +85,7 @@ def lines(outgoing: Outgoing) -> Iterator[str]:
         outcomes = "".join(map(spelt.__getitem__, states))
         yield f'<VARIABLE TYPE="nature">\n  <NAME>{names[at]}</NAME>\n{outcomes}{end}</VARIABLE>'
     for family in families:
-        rows = printed_rows(outgoing.conditional(family), "\n    ")
+        rows = printed_rows(outgoing.conditional(family)).replace("\n", "\n    ")
         yield (
             f"<DEFINITION>\n  <FOR>{names[family.child]}</FOR>\n{''.join(map(given.__getitem__, family.parents))}"
             f"  <TABLE>\n    {rows}\n  </TABLE>\n</DEFINITION>"
