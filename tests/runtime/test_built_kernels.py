@@ -34,6 +34,15 @@ def test_every_kernel_says_what_it_is_built_for():
     assert all(signatures_of(kernel.function) for kernel in found)
 
 
+def test_every_kernel_can_be_imported_with_the_stand_ins_of_the_build(python):
+    script = """import sys
+sys.modules.update(dict.fromkeys(["pgmpy", "pygraphviz", "sklearn", "matplotlib"]))  # the build has none of them
+from bishop8.runtime.compiling.built import building
+sys.meta_path.insert(0, building._StandIns())
+print(len(building.all_kernels()))"""
+    assert int(python(script)) == len(building.all_kernels())
+
+
 @installed
 def test_every_kernel_is_built_for_every_signature_and_target():
     assert [kernel.name for kernel in building.all_kernels() if not is_built(kernel)] == []
