@@ -21,6 +21,7 @@ USUAL = r"\t\n ,\-.0-9A-Z_a-z"
 Statement = re.Match[str]  # group 1 is its text, and group 2 the mark that ends it
 
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"()"))
+_TOO_DEEP = b"(" * (MOST_NESTING + 1) + b")" * (MOST_NESTING + 1)
 
 
 @dataclass(slots=True)
@@ -141,6 +142,8 @@ def brackets_match(source: Source, at: int, table: str) -> bool:
     for _ in range(MOST_NESTING + 1):
         if b"()" not in marks:
             return not marks
+        if _TOO_DEEP in marks:  # which spares a long run a hundred passes
+            break
         marks = marks.replace(b"()", b"")
     raise _too_deep(source, at, "brackets")
 

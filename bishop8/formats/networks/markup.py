@@ -106,10 +106,11 @@ class Document:
         if {element.tag for element in self._elements}.issubset(known):
             return
         for child in (waiting := self.root[:]):
-            if child.tag in known:
+            if child.tag not in known:
+                if len(child) or child.keys() or text_in(child):
+                    yield f"<{child.tag[:40]}>"
+            elif len(child):
                 waiting += child[:]
-            elif len(child) or child.keys() or text_in(child):
-                yield f"<{child.tag[:40]}>"
 
 
 def _place(file: str, line: int) -> str:

@@ -262,7 +262,7 @@ class Outgoing:
             name = self._retyped[0]
             notes.append(f"Names in this format are text, so {name!r} will be read back as {str(name)!r}.")
         lost = ["saved findings"] if self._lacks_cases else []
-        if not self._has_asked_about:
+        if not self._has_asked_about and (self.documentation.nodes or any(self.documentation.network)):
             everything = [self.documentation.network, *self.documentation.nodes.values()]
             used = (field for at, field in enumerate(About._fields) if any(about[at] for about in everything))
             lost = [f"{field.replace('_', ' ').removesuffix('s')}s" for field in used] + lost

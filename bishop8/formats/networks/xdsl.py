@@ -131,7 +131,7 @@ def _read_cpt(
 
 
 def _agrum_version(root: Element) -> tuple[int, int] | None:
-    for extension in (genie for group in root.findall("extensions") for genie in group.findall("genie")):
+    for extension in within(root, "extensions", "genie"):
         if version := _AGRUM.match(extension.get("app", "")):
             return int(version[1]), int(version[2])
     return None
