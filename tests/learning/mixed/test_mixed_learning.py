@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 import bishop8 as b8
 from bishop8.learning.columns.data import Rows
@@ -37,6 +37,19 @@ def test_the_moments_of_a_scale_are_those_of_its_values():
     means, deviations = np.array([0.3, -3, 1, 0.2]), np.array([1, 2, 0.01, 0])
     values = scale.value(means + deviations * stats.norm.ppf((np.arange(200_000)[:, None] + 0.5) / 200_000))
     np.testing.assert_allclose(scale.moments(means, deviations), [values.mean(0), values.var(0)], rtol=1e-4, atol=1e-12)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("mean", [-12.3, -8.01, -2.7, 0.0, 0.49, 3.0])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_moments_of_a_scale_keep_their_digits_far_beyond_a_bound(mean, sign):
+    """For max(x, 0) with a Gaussian x, and its mirror image, by quadrature."""
+    scale = Scale(np.array([-1.0, 1]), np.array([-1.0, 1]), *[0.0, None][::sign])
+    once, twice = (
+        integrate.quad(lambda x, n=n: x**n * stats.norm.pdf(x, mean), 0, 20, epsabs=0, epsrel=1e-12)[0] for n in (1, 2)
+    )
+    found = scale.moments(np.array([sign * mean]), np.ones(1))
+    np.testing.assert_allclose(np.ravel(found), [sign * once, twice - once**2], rtol=1e-8)
 
 
 @pytest.mark.kernels
