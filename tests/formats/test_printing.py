@@ -128,3 +128,14 @@ def test_a_full_disk_leaves_the_old_file_and_one_error(write, monkeypatch, exten
         b8.write(asia, path)
     gc.collect()
     assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
+
+
+def test_no_room_for_the_sheets_of_a_workbook_is_named(tmp_path):
+    resource, asia = pytest.importorskip("resource"), b8.example("asia", pgmpy=False)
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (900, usual[1]))
+    try:
+        with pytest.raises(b8.FormatError, match="File too large"):
+            b8.write(asia, tmp_path / "a.xlsx")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)

@@ -5,7 +5,7 @@ import math
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -125,5 +125,8 @@ def new_book(path: Path | BinaryIO) -> Iterator[Any]:
     with if_terminated(_remove_sheet_files):
         try:
             yield book
-        finally:
-            book.save(path)  # also closes the sheets' own temporary files
+        except BaseException:
+            with suppress(Exception):  # a sheet that failed fails again, which must not hide the cause
+                book.save(path)  # closes the sheets' own temporary files
+            raise
+        book.save(path)
