@@ -96,18 +96,27 @@ class ChordalGraph(_Annotated):
     _fields = "fill_in", "cliques", "junction_tree", "treewidth", "eliminated"
 
     @classmethod
-    def of(cls, cliques: list[tuple[Hashable, ...]], make: Callable[[], "ChordalGraph"]) -> "ChordalGraph":
-        """The graph with these cliques. All else is taken from `make()` when some of it is first used.
+    def of(
+        cls, cliques: list[tuple[Hashable, ...]], tree: Callable[[], nx.Graph], make: Callable[[], "ChordalGraph"]
+    ) -> "ChordalGraph":
+        """The graph with these cliques. Its `tree()`, and all else from `make()`, wait until they are first used.
 
         networkx's dicts take several times as long to make as the cliques do.
         """
         check_link_count(cliques)
         graph = object.__new__(cls)
-        graph.__dict__.update(cliques=cliques, treewidth=max(map(len, cliques), default=1) - 1, _make=make)
+        graph.__dict__.update(cliques=cliques, treewidth=max(map(len, cliques), default=1) - 1, _make=make, _tree=tree)
         return graph
 
-    def _whole(self) -> dict[str, Any]:
+    def _with_tree(self) -> dict[str, Any]:
         own = self.__dict__
+        if (tree := own.get("_tree")) is not None:
+            own.setdefault("junction_tree", tree())
+            own.pop("_tree", None)
+        return own
+
+    def _whole(self) -> dict[str, Any]:
+        own = self._with_tree()
         if (make := own.get("_make")) is not None:
             for name, value in vars(make()).items():
                 if not isinstance(getattr(type(self), name, None), cached_property):  # those are views of the other
@@ -123,7 +132,7 @@ class ChordalGraph(_Annotated):
         return super().__dir__()
 
     def __getattr__(self, name: str) -> Any:
-        if name not in (own := self._whole()):
+        if name not in (own := self._with_tree() if name == "junction_tree" else self._whole()):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
         return own[name]
 

@@ -38,17 +38,20 @@ def _chordal(
     """`links` and `order` may be called much later, so they read nothing that a user can edit."""
     cliques = [tuple(map(nodes.__getitem__, clique)) for clique in tree.cliques]
 
+    def junction_tree() -> nx.Graph:
+        (graph := nx.Graph(cliques=True)).add_nodes_from(cliques)
+        for child, parent in tree.edges:
+            one, other = cliques[child], cliques[parent]
+            graph.add_edge(one, other, separator=tuple(filter(other.__contains__, one)))
+        return graph
+
     def make() -> ChordalGraph:
         chordal = linking(graph := links(), cliques, ChordalGraph)
         chordal.add_edges_from(graph.edges(data=True))
         chordal.fill_in = [link for link in chordal.edges() if not graph.has_edge(*link)]
         nx.set_edge_attributes(chordal, dict.fromkeys(chordal.fill_in, "fill-in"), "added")
-        chordal.eliminated, chordal.junction_tree = order(), linking(cliques, [])
-        for child, parent in tree.edges:
-            separator = tuple(node for node in cliques[child] if node in cliques[parent])
-            chordal.junction_tree.add_edge(cliques[child], cliques[parent], separator=separator)
-        chordal.junction_tree.graph["cliques"] = True
+        chordal.eliminated = order()
         attach(documentation.among(chordal), chordal.graph, chordal.nodes)
         return chordal
 
-    return ChordalGraph.of(list(cliques), make)
+    return ChordalGraph.of(list(cliques), junction_tree, make)
