@@ -109,7 +109,7 @@ class Cells:
 
     def text(self, column: int, row: int) -> str:
         place = column * self.count + row
-        return str(self.data[self.offsets[place] : self.offsets[place + 1]], "utf-8")
+        return self.data[self.offsets[place] : self.offsets[place + 1]].tobytes().decode()
 
     def find(self, words: frozenset[str], column: int | None = None) -> dict[str, Integers]:
         """The places of the cells that are one of these words in any letter case, by their own text.
