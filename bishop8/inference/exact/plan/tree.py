@@ -45,7 +45,7 @@ class Question(NamedTuple):
         )  # fmt: skip
 
     def copy(self) -> "Question":
-        return Question._make([part.copy() if isinstance(part, np.ndarray) else part for part in self])
+        return Question._make([part.copy() if type(part) is np.ndarray else part for part in self])
 
 
 @dataclass(frozen=True)

@@ -70,9 +70,9 @@ class Program:
         else:
             self._lay_out()
             if tree.is_kept:
-                _laid_out[tree] = {
-                    name: part for name, part in vars(self).items() if name not in ("tree", "memory_limit")
-                }
+                parts = vars(self).copy()
+                del parts["tree"], parts["memory_limit"]
+                _laid_out[tree] = parts
         answer = math.prod(map(tree.shapes.cardinalities.item, tree.question.joint)) if tree.question.joint else 0
         self.require(self.memory + 2 * BYTES_PER_ENTRY * answer)
 
