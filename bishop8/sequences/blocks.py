@@ -12,7 +12,7 @@ from ..model.acyclic import parents_first
 from ..model.flat.dynamic import DynamicNetwork, Numeric
 from ..runtime import memory
 from ..runtime.arrays import Floats, Floats2D, Floats3D, Integers
-from ..runtime.compiling.decorators import kernel
+from ..runtime.compiling.decorators import kernel, vector_helper
 from ..runtime.wording import listing
 
 Slot = tuple[int, int]  # a discrete variable or a number's component, and how many steps ago
@@ -37,26 +37,38 @@ class _Entry(NamedTuple):
     parents: Integers
 
 
+@vector_helper
+def _add_product(out: Floats, matrix: Floats2D, vector: Floats) -> None:
+    for row in range(len(out)):
+        total = 0.0
+        for at in range(len(vector)):
+            total += matrix[row, at] * vector[at]
+        out[row] += total
+
+
 @kernel
 def _put(
     systems: Floats3D, chosen: Integers, first: int, source: int, parents: Integers, one: int, weights: Floats3D,
-    bias: Floats2D, noise: Floats3D,
+    bias: Floats2D, noise: Floats3D, inputs: Floats,
 ) -> None:  # fmt: skip
-    """Fill in the variables of one `_Entry`. `one` is the source that is the number 1."""
+    """Fill in the variables of one `_Entry`. `one` is the source that is the number 1. `inputs` is room."""
+    size = bias.shape[1]
     for at in range(len(chosen)):
         system, own = systems[at], chosen[at]
-        for component in range(bias.shape[1]):
-            column, slopes = first + component, weights[own, component]
-            system[one, column] = bias[own, component]
+        for component in range(size):
+            system[one, first + component] = bias[own, component]
             for other in range(noise.shape[2]):
-                system[source + other, column] = noise[own, component, other]
+                system[source + other, first + component] = noise[own, component, other]
             for other in range(len(parents)):
                 if parents[other] >= 0:
-                    system[parents[other], column] += slopes[other]
-                else:
-                    variable = np.uint64(-1 - parents[other])
-                    for row in range(source):
-                        system[row, np.uint64(column)] += slopes[other] * system[row, variable]
+                    system[parents[other], first + component] += weights[own, component, other]
+        for row in range(source):
+            is_felt = False
+            for other in range(len(parents)):
+                inputs[other] = system[row, -1 - parents[other]] if parents[other] < 0 else 0.0
+                is_felt |= inputs[other] != 0
+            if is_felt:
+                _add_product(system[row, first : first + size], weights[own], inputs)
 
 
 def blocks_of(
@@ -171,7 +183,7 @@ class Block:
         systems[:] = self._blank
         for phase, at, chosen, first, source, parents in self._entries:
             weights, bias, noise = network.numbers[at].node.by_configuration
-            _put(systems[phase], chosen, first, source, parents, one, weights, bias, noise)
+            _put(systems[phase], chosen, first, source, parents, one, weights, bias, noise, np.empty(len(parents)))
         self._latest = latest = network.numbers, systems.reshape(-1, *systems.shape[2:])
         return latest[1]
 
