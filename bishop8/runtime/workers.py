@@ -7,12 +7,14 @@ called from several threads at once and in forked processes.
 import os
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from . import container
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 Result = TypeVar("Result")
 
@@ -33,7 +35,9 @@ def _usable_cores() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor  # a small job never asks
+
     return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="bishop8")
 
 

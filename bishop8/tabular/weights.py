@@ -17,6 +17,7 @@ from .frames import cells_at
 from .numbered import distinct_cells, labels_in
 
 PGMPY_COLUMN = "_weight"
+_LEAST_WEIGHT = 1e-80  # well above what a Gaussian takes for no case at all
 Part = tuple[pd.DataFrame, Floats | None]  # some rows of a table, and their weights
 
 
@@ -92,7 +93,9 @@ def all_weights(table: pd.DataFrame, weights: Any, variables: Collection[Hashabl
         is_listed = weights is not None and (not is_hashable(weights) or isinstance(weights, tuple | range))
         table, weights = table[is_case], as_column(table, weights)[is_case] if is_listed else weights
     table, values = split_off(table, weights, variables)
-    if len(table) and values is not None and not values.any():
+    if len(table) and values is not None and (largest := values.max()) < _LEAST_WEIGHT:
+        if largest:
+            raise EvidenceError(f"The largest weight is {largest:.3g}, too little to learn from. Scale the weights up.")
         raise EvidenceError("The weights are all zero, so there is nothing to learn from.")
     return table, values
 

@@ -78,7 +78,8 @@ def test_weights_on_dask():
     ("weights", "message"),
     [
         ([1, -1], "Row 1.*not -1"), ([1, None], "Row 1"), (["1", "many"], "'many'"), ([1], "each of 2 rows"),
-        ([0, 0], "all zero"), ("count", "no column 'count'"), ("a", "both a variable"),
+        ([0, 0], "all zero"), ([1e-200, 0], "largest weight is 1e-200"),
+        ("count", "no column 'count'"), ("a", "both a variable"),
         (pd.Series([1, 2], [5, 6]), "index"),
     ],
 )  # fmt: skip
