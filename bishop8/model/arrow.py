@@ -18,5 +18,5 @@ def as_pandas(table: Any) -> Any:
         return table
     try:  # whole numbers beside gaps would become floats, which hold only 15 digits
         return pyarrow.table(table).to_pandas(date_as_object=False, integer_object_nulls=True)
-    except (pyarrow.ArrowInvalid, pyarrow.ArrowNotImplementedError) as error:
+    except (pyarrow.ArrowInvalid, pyarrow.ArrowNotImplementedError, TypeError) as error:
         raise EvidenceError(f"A column has a type that pandas cannot take ({error}). Cast it, or drop it.") from None
