@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import bishop8 as b8
+from bishop8.formats.tables import splitting
 from bishop8.formats.tables.headers import Hints
 from bishop8.formats.tables.reading import read_pieces
 
@@ -130,3 +131,21 @@ def test_a_gap_word_is_found_in_any_case_and_at_any_length(tmp_path, seed):
     )
     gaps = set(map(str.casefold, words))
     assert b8.read_table(path, missing=words)["word"].isna().tolist() == [cell.casefold() in gaps for cell in cells]
+
+
+@pytest.mark.lowest
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_a_cell_of_several_lines_stays_whole_wherever_arrows_tasks_end(width, monkeypatch):
+    monkeypatch.setattr(splitting, "_BYTES_A_COLUMN", 0)
+    monkeypatch.setattr(splitting, "thread_count", lambda: 8)
+    monkeypatch.setattr(splitting, "_BYTES_A_TASK", 32)
+    rng, splitter = np.random.default_rng(width), object.__new__(splitting.Splitter)
+    for _ in range(200):
+        rows = rng.choice(["a", "b,c", 'd"', "e"], (40, width)).astype(object)
+        if is_broken := rng.random() < 0.8:
+            rows[rng.integers(40), rng.integers(width)] = f"f{',' * (width - 1)}\n{'g,' * (width - 1)}h"
+        csv.writer(text := io.StringIO()).writerows(rows)
+        block = splitter._regular(text.getvalue(), width, 0)
+        assert (block is None) == is_broken
+        if block is not None:
+            assert [[cell for part in parts for cell in part.to_pylist()] for parts in block.columns] == rows.T.tolist()

@@ -161,7 +161,7 @@ class Splitter:
         least = max(_BYTES_A_TASK, _BYTES_A_COLUMN * width)
         is_shared = len(content) > 2 * least and pa.cpu_count() > 1 and (threads := thread_count()) > 1
         task = max(len(content) // (2 * threads), least) if is_shared else len(content) + 1
-        try:
+        try:  # without newlines_in_values, Arrow is twice as fast but may cut a cell of several lines in two, silently
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(content),
                 pyarrow.csv.ReadOptions(use_threads=is_shared, block_size=task, column_names=names),
