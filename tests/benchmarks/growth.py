@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 
 import bishop8 as b8
-from bishop8.inference.exact.plan.planning import kept_trees
 
 from .calls.inputs import built, measurements, random_tables
-from .timing import milliseconds, print_header, print_row
+from .timing import milliseconds, print_header, print_row, unplanned
 
 NODES, ROWS = 1000, 30_000
 
@@ -75,12 +74,12 @@ def by_rows(count, rng):
 
 def cost(job):
     """The processor's seconds, without Python's collector, and the peak of Python's and NumPy's memory."""
+    job = partial(unplanned(lambda _, own=job: own()), 0)
     tracemalloc.start()
-    kept_trees.clear()
     job()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return min(timeit.repeat(job, kept_trees.clear, time.process_time, repeat=2, number=1)), peak
+    return min(timeit.repeat(job, timer=time.process_time, repeat=2, number=1)), peak
 
 
 def rows_for(only):
