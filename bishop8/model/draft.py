@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import ModelError
 from ..runtime.arrays import Floats, Integers, filled
+from ..runtime.locking import lock
 from ..runtime.wording import listing
 from .acyclic import Arrows, parents_first
 from .checks import check_hashable, distinct_names
@@ -93,6 +94,10 @@ class Draft:
         self._edits: _Index | None = None
         self._known: Variables | None = None
         self._lent: Reals | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        with lock:  # another thread's snapshot may rearrange the draft while this state is pickled or copied
+            return vars(self) | {"_groups": self._groups[:], "_firsts": self._firsts[:]}
 
     @classmethod
     def of(cls, flat: FlatModel) -> "Draft":

@@ -317,3 +317,21 @@ def test_threads_that_ask_a_new_model_at_once_count_each_factor_once(monkeypatch
     with ThreadPoolExecutor(3) as pool:
         answers = [each.marginals["x"][0] for each in pool.map(b8.infer, [model] * 3)]
     assert [*answers, b8.infer(model).marginals["x"][0]] == pytest.approx([2 / 3] * 4)
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_model_is_copied_whole_when_a_snapshot_is_made_meanwhile(monkeypatch, is_edited):
+    model = b8.FactorGraph()
+    model.add_factor("gone", [0.5, 0.5])
+    if is_edited:
+        model.remove_variable("gone")
+    model.add_factor("x", [2, 1])
+
+    def interrupted(reals, memo):
+        model.flat()  # as another thread could, halfway through the copying
+        return reals
+
+    monkeypatch.setattr(draft.Reals, "__deepcopy__", interrupted, raising=False)
+    other = copy.deepcopy(model)
+    other.add_factor("x", [1, 1])
+    assert b8.infer(other).marginals["x"][0] == pytest.approx(2 / 3)
