@@ -9,7 +9,7 @@ import pandas as pd
 
 def as_type(cells: pd.Series, dtype: Any) -> pd.Series:
     """Whole numbers are rounded, and kept in range. Cells that the type cannot hold are left as they are."""
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, NotImplementedError):  # the last for Arrow's type of an empty column
         own = pd.api.types.pandas_dtype(dtype)
         if isinstance(own, pd.CategoricalDtype):
             return cells.astype(own)

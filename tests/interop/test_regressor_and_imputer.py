@@ -145,3 +145,11 @@ def test_a_filled_table_keeps_its_class_notes_and_sparse_columns_and_shares_noth
 def test_a_regressor_without_columns_predicts_the_mean():
     y, nothing = np.random.default_rng(0).normal(5, 1, 50), pd.DataFrame(index=range(50))
     np.testing.assert_allclose(b8.Regressor().fit(nothing, y).predict(nothing), y.mean())
+
+
+def test_an_empty_column_of_arrows_null_type_is_filled():
+    table = pd.DataFrame({"size": np.linspace(0, 9, 40), "kind": ["a"] * 25 + ["b"] * 15})
+    imputer = b8.Imputer().fit(table)
+    for name in table:
+        empty = table.assign(**{name: pd.array([None] * 40, "null[pyarrow]")})
+        assert imputer.transform(empty)[name].tolist() == imputer.transform(table.assign(**{name: None}))[name].tolist()
