@@ -100,8 +100,8 @@ def build(
     arity, scope, child, table, values, size, form = factors = Factors.joined(groups)
     shapes = Shapes(variables.cardinalities, np.zeros(len(child) + 1, np.int64), scope, child)
     tables = Tables(values, np.zeros(len(form) + 1, np.int64), form, table)
-    conditionals = forms = fault = faults.SOUND
-    if len(child) or len(form):
+    conditionals, forms, fault = 0, 0, faults.SOUND
+    if len(child) or len(form):  # a model of numbers alone loads no kernel here
         lengths = faults.Lengths(np.ascontiguousarray(arity, np.int64), np.ascontiguousarray(size, np.int64))
         scratch = np.zeros((faults.SCRATCH_ROWS, len(shapes.cardinalities)), np.int64)
         conditionals, forms, fault, factor, detail = faults.lay_out(lengths, shapes, tables, IS_TABLE, scratch)
